@@ -1,0 +1,1 @@
+"""scikit-learn's contract: validation, labels, weights, multiclass and cross-validation."""

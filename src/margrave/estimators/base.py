@@ -1,0 +1,105 @@
+"""What all the estimators share: prediction through a `Scorer`, stopping rules and the certificate."""
+
+import sys
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils.metaestimators import available_if
+
+from margrave.arrays import Features, Floats, Labels
+from margrave.estimators.inputs import features
+from margrave.problems.certificate import combined
+from margrave.scoring.scorer import Scorer
+from margrave.solvers.driver import Solution, Stopping
+
+_SECONDS_BETWEEN_LINES = 0.5
+
+
+class CertifiedClassifier(ClassifierMixin, BaseEstimator):
+    """Subclasses set `scorer_` and `classes_` in `fit`, and call `_record`."""
+
+    scorer_: Scorer
+    classes_: Labels
+    tol: float | None
+    max_iter: int | None
+    verbose: int
+
+    def decision_function(self, X: Any) -> Floats:
+        """(rows,) for two classes, where positive favours `classes_[1]`; else a column per class."""
+        X = self._features(X)
+        return self.scorer_.decision_function(X)
+
+    def predict(self, X: Any) -> Labels:
+        """The class with the largest decision value."""
+        X = self._features(X)
+        return self.scorer_.predict(X)
+
+    def _has_probabilities(self) -> bool:
+        if not getattr(self, "probability", True):
+            raise AttributeError("predict_proba needs probability=True.")
+        return True
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Floats:
+        """A column for each of `classes_`."""
+        return np.exp(self.predict_log_proba(X))
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`, finite even where that rounds to 0."""
+        X = self._features(X)
+        if self.scorer_.calibration is None:
+            raise NotFittedError("This model was fitted with probability=False. Fit it again.")
+        return self.scorer_.log_probabilities(self.scorer_.decision_function(X))
+
+    def _features(self, X: Any) -> Features:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
+        return features(self, X, reset=False)
+
+    def _stopping(self, default_tolerance: float) -> Stopping:
+        unlimited = self.max_iter is None or self.max_iter < 0
+        return Stopping(
+            tolerance=default_tolerance if self.tol is None else self.tol,
+            max_steps=None if unlimited else max(1, self.max_iter or 0),
+            on_step=_progress_printer(type(self).__name__) if self.verbose else None,
+        )
+
+    def _record(self, solutions: Sequence[Solution[Any]]) -> None:
+        """Sets `certificate_` and `loss_curve_` for the sum of the problems solved, and warns if one fell short."""
+        self.certificate_ = combined([solution.certificate for solution in solutions])
+        curves = [solution.loss_curve for solution in solutions]
+        self.loss_curve_ = [
+            sum(curve[min(step, len(curve) - 1)] for curve in curves) for step in range(max(map(len, curves)))
+        ]
+        if not self.certificate_.converged:
+            self._warn_unconverged()
+
+    def _warn_unconverged(self) -> None:
+        message = f"{self.certificate_.message} The relative gap is at most {self.certificate_.gap:.2g}."
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "scorer_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _progress_printer(name: str) -> Callable[[int, float, float], None]:
+    last_line = -np.inf
+
+    def print_step(number: int, objective: float, gap: float) -> None:
+        nonlocal last_line
+        if time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
+            last_line = time.monotonic()
+            print(f"{name}: step {number}, objective {objective:.8g}, gap at most {gap:.1e}", file=sys.stderr)
+
+    return print_step

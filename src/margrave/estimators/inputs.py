@@ -1,0 +1,114 @@
+"""What callers pass to `fit` and `predict`, checked and reduced to plain arrays."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
+from sklearn.utils.validation import validate_data
+
+from margrave.arrays import Features, Floats, Ints, Labels
+from margrave.errors import InputError
+from margrave.estimators.labels import class_weights, encode_labels, is_indicator_matrix
+
+_FLOATS = (np.float64, np.float32)
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """The rows that carry weight. The others are gone, as are classes that only they held."""
+
+    X: Features  # a dense array or canonical CSR, in float64 or float32
+    codes: Ints  # (rows,) positions in `classes`, or (rows, labels) of 0 and 1
+    classes: Labels
+    weights: Floats  # sample weight times class weight
+    sample_weights: Floats
+    class_weights: Floats
+    rows: Ints  # each row's position in the caller's input
+    caller_rows: int
+
+    @property
+    def multilabel(self) -> bool:
+        return self.codes.ndim == 2
+
+
+def training_set(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, *, multilabel: bool = False, check_finite: bool = True
+) -> TrainingSet:
+    """Also records the feature count and names on `estimator`, and applies its `class_weight`."""
+    X = features(estimator, X, reset=True, check_finite=check_finite)
+    if y is None:
+        raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
+    y = y.toarray() if sp.issparse(y) else np.asarray(y)
+    if not (multilabel and is_indicator_matrix(y)) and y.ndim != 1:
+        y = column_or_1d(y, warn=True)
+    caller_rows = X.shape[0]
+    if len(y) != caller_rows:
+        raise InputError(f"Found input variables with inconsistent numbers of samples: [{caller_rows}, {len(y)}]")
+    sample_weights = checked_weights(sample_weight, caller_rows)
+
+    if y.ndim == 2:
+        if estimator.class_weight is not None:
+            raise InputError("class_weight does not apply to a multi-label y. Use sample_weight.")
+        classes, codes = np.arange(y.shape[1]), y.astype(np.intp)
+        per_class, weights = np.ones(len(classes)), sample_weights
+    else:
+        classes, codes = encode_labels(y)
+        per_class = class_weights(estimator.class_weight, classes, codes, sample_weights)
+        weights = sample_weights if estimator.class_weight is None else sample_weights * per_class[codes]
+
+    rows = np.arange(caller_rows)
+    if not weights.all():
+        rows = np.flatnonzero(weights)
+        X, codes, weights, sample_weights = X[rows], codes[rows], weights[rows], sample_weights[rows]
+        if y.ndim == 1:
+            present, codes = np.unique(codes, return_inverse=True)
+            classes, per_class = classes[present], per_class[present]
+    if len(classes) < 2:
+        raise InputError(
+            f"At least two classes are needed, but the rows that carry weight hold {len(classes)} class: "
+            f"{classes.tolist()}."
+        )
+    return TrainingSet(X, codes, classes, weights, sample_weights, per_class, rows, caller_rows)
+
+
+def features(estimator: Any, X: Any, *, reset: bool, check_finite: bool = True) -> Features:
+    """X as a dense array or canonical CSR. The caller's object is never modified."""
+    plain = type(X) is np.ndarray or (sp.issparse(X) and X.format == "csr")
+    if plain and X.ndim == 2 and X.dtype in _FLOATS and min(X.shape) and not hasattr(estimator, "feature_names_in_"):
+        # scikit-learn's own checks take longer than a small fit or prediction.
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        elif X.shape[1] != estimator.n_features_in_:
+            validate_data(estimator, X, reset=False, skip_check_array=True)
+    else:
+        X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False)
+    if sp.issparse(X) and not X.has_canonical_format:
+        X = X.astype(np.float64, copy=True)
+        X.sum_duplicates()
+    if check_finite:
+        require_finite(X)
+    return X
+
+
+def require_finite(X: Features) -> None:
+    with np.errstate(over="ignore", invalid="ignore"):
+        total = (X.data if sp.issparse(X) else X).sum()
+    if not np.isfinite(total):
+        assert_all_finite(X, input_name="X")
+
+
+def checked_weights(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights: Floats = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise InputError(f"sample_weight.shape == {weights.shape}, expected {(n_rows,)}.")
+    if weights.min() < 0:
+        raise InputError(f"sample_weight must not be negative, but row {weights.argmin()} has {weights.min():g}.")
+    if not weights.any():
+        raise InputError("Every sample weight is zero: at least one weight must be non-zero.")
+    return np.ascontiguousarray(weights)

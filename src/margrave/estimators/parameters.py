@@ -1,0 +1,62 @@
+"""Checks on constructor parameters. A name means the same in every estimator."""
+
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from margrave.errors import InputError
+
+
+class Rule(NamedTuple):
+    description: str
+    holds: Callable[[Any], bool]
+
+    def __or__(self, other: "Rule") -> "Rule":
+        description = f"{self.description} or {other.description}"
+        return Rule(description, lambda value: self.holds(value) or other.holds(value))
+
+
+def one_of(*choices: str | None) -> Rule:
+    description = " or ".join(map(repr, choices))
+    return Rule(description, lambda value: (value is None or isinstance(value, str)) and value in choices)
+
+
+def number(description: str, holds: Callable[[Any], bool]) -> Rule:
+    return Rule(description, lambda value: isinstance(value, Real) and holds(value))
+
+
+def integer_from(least: int) -> Rule:
+    return Rule(f"an integer from {least}", lambda value: isinstance(value, Integral) and int(value) >= least)
+
+
+NONE = one_of(None)
+BOOLEAN = Rule("True or False", lambda value: isinstance(value, bool | np.bool_))
+POSITIVE = number("a finite number above 0", lambda value: 0 < value < math.inf)
+FRACTION = number("a number from 0 to 1", lambda value: 0 <= value <= 1)
+
+# These only steer scikit-learn's algorithms. They are accepted so that its programs run, and change nothing.
+IGNORED = ("cache_size", "dual", "intercept_scaling", "n_jobs", "shrinking", "break_ties")
+
+_COMMON = {
+    "C": number("a number above 0, or inf", lambda value: value > 0),
+    "fit_intercept": BOOLEAN,
+    "max_iter": integer_from(-1) | NONE,
+    "probability": BOOLEAN,
+    "refit": BOOLEAN,
+    "tol": number("a finite number from 0", lambda value: 0 <= value < math.inf) | NONE,
+    "verbose": integer_from(0) | BOOLEAN,
+    "warm_start": BOOLEAN,
+}
+
+
+def check_parameters(estimator: Any, rules: dict[str, Rule]) -> None:
+    """Checks the common parameters that `estimator` has, and those in `rules`."""
+    given = vars(estimator)
+    for name, rule in (_COMMON | rules).items():
+        if name in given and not rule.holds(given[name]):
+            raise InputError(
+                f"The {name!r} parameter of {type(estimator).__name__} must be {rule.description}, got {given[name]!r}."
+            )

@@ -1,0 +1,1 @@
+"""Losses, penalties, kernels and their certificates."""

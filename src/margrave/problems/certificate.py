@@ -1,0 +1,30 @@
+"""What a fit proves about itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """`objective` is within `gap * objective` of the optimum, unless `message` says that less was proved."""
+
+    objective: float
+    gap: float
+    converged: bool
+    message: str
+
+
+def combined(parts: Sequence[Certificate]) -> Certificate:
+    """The certificate for the sum of independent problems, such as class pairs."""
+    objective = sum(part.objective for part in parts)
+    excess = sum(part.gap * abs(part.objective) for part in parts)
+    worst = max(parts, key=lambda part: (not part.converged, part.gap))
+    return Certificate(objective, relative_gap(objective, objective - excess), worst.converged, worst.message)
+
+
+def relative_gap(objective: float, lower_bound: float) -> float:
+    """Objectives are never negative, so a gap of 1 holds even where there is no usable bound."""
+    if objective == lower_bound:
+        return 0.0
+    gap = (objective - lower_bound) / abs(objective) if objective else 1.0
+    return max(float(gap), 0.0) if gap < 1 else 1.0

@@ -1,0 +1,1 @@
+"""Results as HTML, plots and terminal text. Computes no statistics."""

@@ -1,0 +1,1 @@
+"""Threads and compilation: how code runs, never what it computes."""

@@ -1,0 +1,1 @@
+"""One algorithm a file. Solvers see no labels and print nothing."""

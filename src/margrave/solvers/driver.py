@@ -1,0 +1,63 @@
+"""The one loop that decides when a solver stops."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from margrave.problems.certificate import Certificate
+from margrave.runtime.threads import raise_if_cancelled
+
+Point = TypeVar("Point")
+
+
+@dataclass(frozen=True)
+class Step(Generic[Point]):
+    """What a solver yields after each step. It ends its iteration when it can get no further."""
+
+    point: Point
+    objective: float
+    # A proved bound on (objective - optimum) / objective. Steps that skip the proof leave it at 1.
+    gap: float = 1.0
+    # False while the point may still move noticeably, however small the gap.
+    settled: bool = True
+    # Replaces the standard message if this step is the last: why there is no proof, or what less was proved.
+    caveat: str = ""
+
+
+@dataclass(frozen=True)
+class Stopping:
+    tolerance: float
+    max_steps: int | None = None
+    # Called with the step's number, objective and gap.
+    on_step: Callable[[int, float, float], None] | None = None
+
+
+@dataclass(frozen=True)
+class Solution(Generic[Point]):
+    point: Point
+    certificate: Certificate
+    loss_curve: list[float]
+
+
+def drive(steps: Iterable[Step[Point]], stopping: Stopping) -> Solution[Point]:
+    """Runs a solver until its gap is within the tolerance, it runs out of steps, or it gives up."""
+    curve: list[float] = []
+    for step in steps:
+        raise_if_cancelled()
+        curve.append(float(step.objective))
+        if stopping.on_step is not None:
+            stopping.on_step(len(curve), step.objective, step.gap)
+        if (step.gap <= stopping.tolerance and step.settled) or len(curve) == stopping.max_steps:
+            break
+
+    converged = bool(step.gap <= stopping.tolerance and step.settled)
+    if converged:
+        message = "The fit is proved optimal to within the tolerance."
+    elif len(curve) == stopping.max_steps:
+        message = f"Stopped at max_iter={stopping.max_steps}, before the optimum was proved. Raise max_iter."
+    else:
+        message = (
+            "Rounding error stopped progress before the optimum was proved. Scale the columns, lower C or raise tol."
+        )
+    certificate = Certificate(curve[-1], float(step.gap), converged, step.caveat or message)
+    return Solution(step.point, certificate, curve)

@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data sets."""
+    folder = os.environ.get("MARGRAVE_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("MARGRAVE_DATA does not name the data folder")
+    return Path(folder)
