@@ -1,0 +1,105 @@
+"""What a fit or an evaluation found. The terminal, `--json` and the HTML report all render this one record."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from margrave.arrays import Floats, Ints
+    from margrave.evaluation.evaluate import Evaluation
+    from margrave.evaluation.stability import Stability
+    from margrave.evaluation.thresholds import ThresholdChoice
+    from margrave.problems.certificate import Certificate
+    from margrave.tables.model import TableModel
+
+
+@dataclass(frozen=True)
+class ColumnUse:
+    name: str
+    kind: str  # "number", "category", "date", "text" or "left out"
+    detail: str  # in plain words, such as "standardised; 12 missing"
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Cross-validated scores along C, at the best value of any other parameter. Higher is better."""
+
+    measure: str
+    Cs: Floats
+    training: Floats  # (folds, Cs)
+    validation: Floats  # (folds, Cs)
+    best: int  # a position in `Cs`
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One kind of model that `auto` tried, at its own best parameters and on the same folds as the others."""
+
+    kind: str
+    log_loss: float
+    accuracy: float
+    chosen: bool
+
+
+@dataclass(frozen=True)
+class Effect:
+    """How far one feature or column moves the score."""
+
+    name: str
+    # Linear models: the coefficient, where positive favours `label`.
+    # Kernel models: how far the score moves, on average, when the column is shuffled.
+    size: float
+    label: str | None  # None for kernel models, whose effects have no one direction
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """A model of two numeric columns, drawn in their own units."""
+
+    names: tuple[str, str]
+    x: Floats  # the grid's steps along the first column
+    y: Floats
+    regions: Ints  # (y, x): the predicted class, as a position in `model.classes`
+    scores: Floats | None  # (y, x), two classes only: raw scores, so an SVM's margins lie at -1 and 1
+    points: Floats  # (rows, 2): the training rows, or a sample of them
+    codes: Ints  # each point's class
+    support: Ints | None  # the positions in `points` of the support vectors; None for logistic regression
+
+
+@dataclass(frozen=True)
+class Training:
+    """How the model came about."""
+
+    rows: int  # the labelled rows that took part in tuning and in choosing the threshold
+    fitted_on: str  # a sentence: which rows the saved model was fitted on
+    class_counts: dict[str, int]  # among those rows; for multi-label, the rows that have each label
+    columns: tuple[ColumnUse, ...]
+    features: int
+    parameters: dict[str, float | int | str]  # C, and gamma and the like where they apply
+    certificate: Certificate
+    loss_curve: Floats
+    folds: int  # 0 where nothing was cross-validated
+    tuning: Tuning | None = None
+    candidates: tuple[Candidate, ...] = ()
+    decision: ThresholdChoice | None = None
+    support_vectors: int | None = None
+    margin: float | None = None
+    boundary: Boundary | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    model: TableModel
+    evaluation: Evaluation | None  # None where too few rows could be held out
+    tested_on: str  # a phrase, such as "6,000 held-out rows (a random 20%)"
+    effects: tuple[Effect, ...]  # the strongest first
+    notes: tuple[str, ...]  # sentences: what was done to the data, with counts
+    warnings: tuple[str, ...]  # sentences: why the figures may mislead, such as a leak
+    training: Training | None = None  # from `fit`
+    stability: Stability | None = None  # from `evaluate`
+
+    def _repr_html_(self) -> str:
+        from margrave.report.html import notebook_view
+
+        return notebook_view(self)
