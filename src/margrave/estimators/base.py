@@ -31,13 +31,13 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: Any) -> Floats:
         """(rows,) for two classes, where positive favours `classes_[1]`; else a column per class."""
-        X = self._features(X)
-        return self.scorer_.decision_function(X)
+        scores = self._scores(X)
+        return self.scorer_.decisions(scores)
 
     def predict(self, X: Any) -> Labels:
         """The class with the largest decision value."""
-        X = self._features(X)
-        return self.scorer_.predict(X)
+        scores = self._scores(X)
+        return self.scorer_.labels(self.scorer_.decisions(scores))
 
     def _has_probabilities(self) -> bool:
         if not getattr(self, "probability", True):
@@ -52,10 +52,14 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`, finite even where that rounds to 0."""
-        X = self._features(X)
+        scores = self._scores(X)
         if self.scorer_.calibration is None:
             raise NotFittedError("This model was fitted with probability=False. Fit it again.")
-        return self.scorer_.log_probabilities(self.scorer_.decision_function(X))
+        return self.scorer_.log_probabilities(self.scorer_.decisions(scores))
+
+    def _scores(self, X: Any) -> Floats:
+        X = self._features(X)
+        return self.scorer_.machine.scores(X)
 
     def _features(self, X: Any) -> Features:
         if not self.__sklearn_is_fitted__():

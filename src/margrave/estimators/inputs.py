@@ -1,5 +1,6 @@
 """What callers pass to `fit` and `predict`, checked and reduced to plain arrays."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,10 @@ import scipy.sparse as sp
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
-from margrave.arrays import Features, Floats, Ints, Labels
+from margrave.arrays import Array, Features, Floats, Ints, Labels
 from margrave.errors import InputError
 from margrave.estimators.labels import class_weights, encode_labels, is_indicator_matrix
+from margrave.matrices.device import is_device_array, namespace, on_device, take_rows, to_host
 
 _FLOATS = (np.float64, np.float32)
 
@@ -40,13 +42,13 @@ def training_set(
     X = features(estimator, X, reset=True, check_finite=check_finite)
     if y is None:
         raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
-    y = y.toarray() if sp.issparse(y) else np.asarray(y)
+    y = y.toarray() if sp.issparse(y) else np.asarray(to_host(y))
     if not (multilabel and is_indicator_matrix(y)) and y.ndim != 1:
         y = column_or_1d(y, warn=True)
     caller_rows = X.shape[0]
     if len(y) != caller_rows:
         raise InputError(f"Found input variables with inconsistent numbers of samples: [{caller_rows}, {len(y)}]")
-    sample_weights = checked_weights(sample_weight, caller_rows)
+    sample_weights = checked_weights(to_host(sample_weight), caller_rows)
 
     if y.ndim == 2:
         if estimator.class_weight is not None:
@@ -61,7 +63,7 @@ def training_set(
     rows = np.arange(caller_rows)
     if not weights.all():
         rows = np.flatnonzero(weights)
-        X, codes, weights, sample_weights = X[rows], codes[rows], weights[rows], sample_weights[rows]
+        X, codes, weights, sample_weights = take_rows(X, rows), codes[rows], weights[rows], sample_weights[rows]
         if y.ndim == 1:
             present, codes = np.unique(codes, return_inverse=True)
             classes, per_class = classes[present], per_class[present]
@@ -74,7 +76,23 @@ def training_set(
 
 
 def features(estimator: Any, X: Any, *, reset: bool, check_finite: bool = True) -> Features:
-    """X as a dense array or canonical CSR. The caller's object is never modified."""
+    """X as a dense array or canonical CSR, on the estimator's device. The caller's object is never modified."""
+    X = _device_features(estimator, X, reset) if is_device_array(X) else _host_features(estimator, X, reset)
+    X = on_device(X, getattr(estimator, "device", None))
+    if check_finite:
+        require_finite(X)
+    return X
+
+
+def _device_features(estimator: Any, X: Array, reset: bool) -> Array:
+    if X.ndim != 2 or not min(X.shape):
+        raise InputError(f"X needs at least one row and one column, but its shape is {tuple(X.shape)}.")
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    xp = namespace(X)
+    return X if X.dtype in (xp.float32, xp.float64) else xp.astype(X, xp.float64)
+
+
+def _host_features(estimator: Any, X: Any, reset: bool) -> Features:
     plain = type(X) is np.ndarray or (sp.issparse(X) and X.format == "csr")
     if plain and X.ndim == 2 and X.dtype in _FLOATS and min(X.shape) and not hasattr(estimator, "feature_names_in_"):
         # scikit-learn's own checks take longer than a small fit or prediction.
@@ -87,16 +105,15 @@ def features(estimator: Any, X: Any, *, reset: bool, check_finite: bool = True) 
     if sp.issparse(X) and not X.has_canonical_format:
         X = X.astype(np.float64, copy=True)
         X.sum_duplicates()
-    if check_finite:
-        require_finite(X)
     return X
 
 
 def require_finite(X: Features) -> None:
+    values = X.data if sp.issparse(X) else X
     with np.errstate(over="ignore", invalid="ignore"):
-        total = (X.data if sp.issparse(X) else X).sum()
-    if not np.isfinite(total):
-        assert_all_finite(X, input_name="X")
+        total = float(namespace(values).sum(values))
+    if not math.isfinite(total):
+        assert_all_finite(to_host(X), input_name="X")
 
 
 def checked_weights(sample_weight: Any, n_rows: int) -> Floats:

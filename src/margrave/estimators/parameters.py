@@ -42,6 +42,7 @@ IGNORED = ("cache_size", "dual", "intercept_scaling", "n_jobs", "shrinking", "br
 
 _COMMON = {
     "C": number("a number above 0, or inf", lambda value: value > 0),
+    "device": one_of("cpu", "cuda", None),
     "fit_intercept": BOOLEAN,
     "max_iter": integer_from(-1) | NONE,
     "probability": BOOLEAN,

@@ -1,0 +1,172 @@
+"""Choosing parameters on a grid. Estimators do the fitting; this file scores it and widens the grid."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints
+from margrave.errors import InputError
+from margrave.estimators.base import CertifiedClassifier
+from margrave.estimators.calibration import platt_calibration, rescaled_log_loss
+from margrave.estimators.folds import Fold
+from margrave.estimators.inputs import TrainingSet
+from margrave.matrices.device import take_rows
+from margrave.runtime.progress import current_watcher
+from margrave.scoring.linear import LinearMachine
+from margrave.scoring.scorer import Machine, Scheme, Scorer, identity_calibration
+from margrave.scoring.search import Search
+
+GridPoint = tuple[float, ...]
+
+_MAX_WIDENINGS = 8
+# An edge point must beat its neighbour by this share of the score, or the curve has only gone flat.
+_REAL_GAIN = 1e-3
+
+
+@dataclass(frozen=True)
+class Axis:
+    values: Floats
+    can_widen: bool = False
+
+
+def log_axis(name: str, given: Any, low: float, high: float) -> Axis:
+    """A count gives that many values from `low` to `high`, which may widen. Given values are kept as they are."""
+    if isinstance(given, Integral) and int(given) >= 1:
+        if given == 1:
+            return Axis(np.array([np.sqrt(low * high)]))
+        return Axis(np.logspace(np.log10(low), np.log10(high), int(given)), can_widen=True)
+    values = np.asarray(given)
+    if values.dtype.kind not in "iuf" or values.ndim != 1 or not len(values) or not (values > 0).all():
+        raise InputError(f"{name} must be a count, or a list of numbers above 0, got {given!r}.")
+    return Axis(values.astype(np.float64))
+
+
+class Ledger:
+    """The scores of each fold at each grid point. `record` may be called from any thread."""
+
+    def __init__(self, estimator: Any, data: TrainingSet, folds: Sequence[Fold], scheme: Scheme) -> None:
+        self.data, self.folds, self.scheme = data, folds, scheme
+        self._scoring = estimator.scoring
+        # None for logistic regression, whose scores are log-odds already.
+        self._probability: bool | None = getattr(estimator, "probability", None)
+        self._entries: dict[tuple[int, GridPoint], tuple[float, float, Floats]] = {}
+        self._expected = 0
+        self._watcher = current_watcher()
+
+    def record(self, fold: int, point: GridPoint, scores: Floats, machine: Callable[[], Machine]) -> None:
+        """`scores` are those of every row under this fold's model. Only a callable scorer asks for the `machine`."""
+        train, test = self.folds[fold].train, self.folds[fold].test
+        validation, training = (self._score(scores[rows], rows, machine) for rows in (test, train))
+        self._entries[fold, point] = validation, training, scores[test]
+        self._watcher("cross-validation", len(self._entries) / self._expected)
+
+    def search(self, axes: Sequence[Axis], fit_grid: Callable[[list[Floats]], None]) -> tuple[list[Floats], Search]:
+        """The final grid and its results. `fit_grid` records every fold at every combination of the values given."""
+        axes = list(axes)
+        pending = [axis.values for axis in axes]
+        for widenings in range(_MAX_WIDENINGS + 1):
+            self._expected += len(self.folds) * int(np.prod([len(values) for values in pending]))
+            fit_grid(pending)
+            validation, training = (self._table(axes, part) for part in (0, 1))
+            means = _fold_means(validation)
+            best = tuple(int(index) for index in np.unravel_index(means.argmax(), means.shape))
+            edge = _open_edge(axes, means, best)
+            if edge is None or widenings == _MAX_WIDENINGS:
+                break
+            which, value = edge
+            pending = [np.array([value]) if k == which else axis.values for k, axis in enumerate(axes)]
+            axes[which] = replace(axes[which], values=np.sort(np.append(axes[which].values, value)))
+        point = tuple(float(axis.values[index]) for axis, index in zip(axes, best, strict=True))
+        found = Search(self._measure_name(), validation, training, best, self._out_of_fold(point))
+        return [axis.values for axis in axes], found
+
+    def _table(self, axes: Sequence[Axis], part: int) -> Floats:
+        points = list(product(*(axis.values.tolist() for axis in axes)))
+        table = [[self._entries[fold, point][part] for point in points] for fold in range(len(self.folds))]
+        return np.reshape(table, (len(self.folds), *(len(axis.values) for axis in axes)))
+
+    def _out_of_fold(self, point: GridPoint) -> Floats:
+        scores = np.full((self.data.caller_rows, self._entries[0, point][2].shape[1]), np.nan)
+        for index, fold in enumerate(self.folds):
+            scores[self.data.rows[fold.test]] = self._entries[index, point][2]
+        return scores
+
+    def _measure_name(self) -> str:
+        if self._scoring is None:
+            return "neg_log_loss" if self._probability is None else "neg_rescaled_log_loss"
+        return self._scoring if isinstance(self._scoring, str) else "custom score"
+
+    def _score(self, scores: Floats, rows: Ints, machine: Callable[[], Machine]) -> float:
+        data, codes = self.data, self.data.codes[rows]
+        labelled = codes, data.weights[rows], len(data.classes), self.scheme
+        if self._scoring is None and self._probability is not None:
+            return -rescaled_log_loss(scores, *labelled)
+        if self._probability is None:
+            calibration = identity_calibration(scores.shape[1])
+        else:
+            calibration = platt_calibration(scores, *labelled) if self._probability else None
+        scorer = Scorer(data.classes, _Identity(), self.scheme, calibration)
+        if self._scoring in (None, "neg_log_loss") and calibration is not None:
+            weights = data.weights if self._scoring is None else data.sample_weights
+            return -_log_loss(scorer, scores, codes, weights[rows])
+
+        from sklearn.metrics import get_scorer
+
+        # A named metric looks only at predictions, so the scores can stand in for X.
+        X = scores if isinstance(self._scoring, str) else take_rows(data.X, rows)
+        model = _FoldModel(scorer if X is scores else replace(scorer, machine=machine()))
+        y = codes if data.multilabel else data.classes[codes]
+        weighted = {} if (data.sample_weights == 1).all() else {"sample_weight": data.sample_weights[rows]}
+        return float(get_scorer(self._scoring)(model, X, y, **weighted))
+
+
+class _Identity:
+    def scores(self, X: Floats) -> Floats:
+        return X
+
+
+class _FoldModel(CertifiedClassifier):
+    """One fold's model, as a scikit-learn scorer expects to see it."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer = self.scorer_ = scorer
+        self.classes_ = scorer.classes
+        self.probability = scorer.calibration is not None
+        if isinstance(scorer.machine, LinearMachine):
+            self.coef_, self.intercept_ = scorer.machine.coef, scorer.machine.intercept
+
+    def _features(self, X: Any) -> Any:
+        return X
+
+
+def _log_loss(scorer: Scorer, scores: Floats, codes: Ints, weights: Floats) -> float:
+    if scorer.scheme in ("binary", "multilabel"):
+        margins = scorer.decisions(scores).reshape(scores.shape) * (2.0 * codes.reshape(scores.shape) - 1)
+        losses = (np.maximum(-margins, 0) + np.log1p(np.exp(-np.abs(margins)))).mean(axis=1)
+    else:
+        losses = -scorer.log_probabilities(scorer.decisions(scores))[np.arange(len(codes)), codes]
+    return float(weights @ losses / weights.sum())
+
+
+def _fold_means(table: Floats) -> Floats:
+    """Folds on which a measure is undefined, such as AUC without a positive row, do not count."""
+    defined = ~np.isnan(table)
+    if not defined.any():
+        raise InputError("The score is undefined on every fold. Use fewer folds, or another scoring.")
+    counts = defined.sum(axis=0)
+    return np.where(counts > 0, np.where(defined, table, 0).sum(axis=0) / np.maximum(counts, 1), -np.inf)
+
+
+def _open_edge(axes: Sequence[Axis], means: Floats, best: tuple[int, ...]) -> tuple[int, float] | None:
+    """An axis on whose edge the score is still rising, and the next value beyond that edge."""
+    for which, (axis, index) in enumerate(zip(axes, best, strict=True)):
+        if axis.can_widen and index in (0, len(axis.values) - 1):
+            inner = 1 if index == 0 else index - 1
+            neighbour = means[(*best[:which], inner, *best[which + 1 :])]
+            if means[best] - neighbour > _REAL_GAIN * abs(means[best]):
+                return which, float(axis.values[index] ** 2 / axis.values[inner])
+    return None
