@@ -1,0 +1,1 @@
+"""Margrave against the fastest other libraries, at equal accuracy."""

@@ -1,0 +1,92 @@
+"""The benchmark's data sets. `MARGRAVE_DATA` names the folder of public files."""
+
+import gzip
+import lzma
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from joblib import Memory
+from scipy import sparse
+from sklearn.datasets import load_svmlight_file
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.preprocessing import scale
+
+Table = tuple[np.ndarray | sparse.csr_matrix, np.ndarray]
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "margrave-benchmarks"
+FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
+
+cached = Memory(CACHE, verbose=0).cache
+
+
+def public_file(name: str) -> Path:
+    path = Path(os.environ.get("MARGRAVE_DATA", "data"), name)
+    if not path.is_file():
+        raise FileNotFoundError(f"{name} is not in the folder that MARGRAVE_DATA names")
+    return path
+
+
+@cached
+def _libsvm(name: str) -> Table:
+    with lzma.open(public_file(f"{name}.svm.xz")) as stream:
+        X, y = load_svmlight_file(stream)
+    # Most peers refuse the 64-bit indices that this reader returns.
+    return sparse.csr_matrix((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape), y
+
+
+@cached
+def _csv(name: str) -> Table:
+    """The first column is a row number and the last is the class."""
+    cells = pl.read_csv(public_file(f"{name}.csv.gz"), infer_schema_length=None).to_numpy()
+    return np.ascontiguousarray(cells[:, 1:-1], dtype=np.float64), cells[:, -1]
+
+
+@cached
+def _idx_bytes(name: str, header: int) -> np.ndarray:
+    return np.frombuffer(gzip.decompress((FASHION / name).read_bytes()), np.uint8, offset=header)
+
+
+def _fashion(rows: int) -> Table:
+    pixels = _idx_bytes("train-images-idx3-ubyte.gz", 16).reshape(-1, 784)
+    return pixels[:rows] / 255, _idx_bytes("train-labels-idx1-ubyte.gz", 8)[:rows]
+
+
+def _news() -> Table:
+    counts, y = _libsvm("news20")
+    return TfidfTransformer(sublinear_tf=True).fit_transform(counts), y
+
+
+def _dense(X: sparse.csr_matrix, y: np.ndarray) -> Table:
+    return X.toarray(), y
+
+
+def _standardised(X: np.ndarray, y: np.ndarray) -> Table:
+    return scale(X), y
+
+
+def _two_classes(table: Table, is_positive: Callable[[np.ndarray], np.ndarray]) -> Table:
+    return table[0], is_positive(table[1])
+
+
+_LOADERS: dict[str, Callable[[], Table]] = {
+    "a9a": lambda: _libsvm("a9a"),
+    "a9a-dense": lambda: _dense(*_libsvm("a9a")),
+    "arcene": lambda: _standardised(*_dense(*_libsvm("arcene"))),
+    "covtype": lambda: _standardised(*_csv("covtype_15k")),
+    "fashion-binary": lambda: _two_classes(_fashion(60_000), lambda y: y % 2 == 0),
+    "fashion-20k": lambda: _fashion(20_000),
+    "fashion-20k-binary": lambda: _two_classes(_fashion(20_000), lambda y: y % 2 == 0),
+    "news": _news,
+    "news-binary": lambda: _two_classes(_news(), lambda y: y <= 10),
+    "skin": lambda: _standardised(*_dense(*_libsvm("skin"))),
+    "taiwan-raw": lambda: _csv("taiwan_default"),
+}
+
+
+def load(name: str) -> Table:
+    """Float64 features, and classes numbered from 0. Raises FileNotFoundError where the data is absent."""
+    X, y = _LOADERS[name]()
+    return X, np.unique(y, return_inverse=True)[1]
