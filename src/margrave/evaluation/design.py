@@ -1,0 +1,109 @@
+"""A linear model with the rows that it was fitted on, and what its features mean."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from margrave.arrays import Features, Floats, Ints
+from margrave.errors import InputError
+from margrave.estimators.labels import class_weights
+from margrave.evaluation.outcomes import codes_of, label_array, row_weights
+from margrave.scoring.linear import LinearMachine
+from margrave.scoring.scorer import Scorer
+
+_ROWS_FOR_RANGES = 5000
+
+
+@dataclass(frozen=True)
+class Term:
+    """One feature, which holds (value in its column's own units - center) / scale."""
+
+    name: str
+    column: str
+    center: float = 0.0
+    scale: float = 1.0
+    # For a level of a category: the feature of the level that it is compared with. That one points at itself.
+    reference: int | None = None
+
+
+@dataclass(frozen=True)
+class Design:
+    X: Features
+    codes: Ints  # (rows,) positions in `classes`, or (rows, labels) of 0 and 1
+    weights: Floats  # sample weight times class weight, above 0
+    classes: tuple[str, ...]
+    terms: tuple[Term, ...]
+    scorer: Scorer
+    logistic: bool = True
+    penalised: bool = True
+    firth: bool = False
+    fit_intercept: bool = True
+    class_weighted: bool = False
+    separated: tuple[int, ...] = ()  # the features that the fit found to separate the classes
+
+    @property
+    def machine(self) -> LinearMachine:
+        if not isinstance(self.scorer.machine, LinearMachine):
+            raise InputError("A kernel SVM has no coefficients to summarise. Fit a linear model.")
+        return self.scorer.machine
+
+    def readable_map(self) -> sp.csr_array:
+        """Turns (intercept, coefficients) into the columns' own units, with each level against its reference."""
+        size = len(self.terms) + 1
+        center, scale = np.array([(term.center, term.scale) for term in self.terms]).T
+        features = np.arange(1, size)
+        levels = [position + 1 for position, term in enumerate(self.terms) if term.reference is not None]
+        references = [term.reference + 1 for term in self.terms if term.reference is not None]
+        # The intercept describes a row with every number at 0 and every category at its reference.
+        origin = np.isin(features, references) - center
+        rows = np.concatenate([np.arange(size), np.zeros(size - 1), levels]).astype(np.intp)
+        columns = np.concatenate([np.arange(size), features, references]).astype(np.intp)
+        entries = np.concatenate([np.ones(size), origin, -np.ones(len(levels))])
+        return sp.csr_array((entries / np.append(1, scale)[columns], (rows, columns)), shape=(size, size))
+
+    def round_steps(self) -> list[float]:
+        """For each term, a power of ten that is a modest change in its own units."""
+        rows = self.X[:: max(1, self.X.shape[0] // _ROWS_FOR_RANGES)]
+        ranges = rows.max(axis=0) - rows.min(axis=0)
+        ranges = np.ravel(ranges.toarray() if sp.issparse(ranges) else ranges) * [term.scale for term in self.terms]
+        return [1.0 if not span or 0.5 <= span < 100 else 10.0 ** (math.floor(math.log10(span)) - 1) for span in ranges]
+
+
+def design_of(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> Design:
+    from margrave.estimators.inputs import features  # brings in scikit-learn, as did the estimator
+
+    scorer = getattr(estimator, "scorer_", None)
+    if not isinstance(scorer, Scorer):
+        raise InputError(f"summarize needs a fitted Margrave model, and this {type(estimator).__name__} is not one.")
+    X, y = features(estimator, X, reset=False), label_array(y)
+    if len(y) != X.shape[0] or (y.ndim == 2) != (scorer.scheme == "multilabel"):
+        raise InputError(f"y has shape {y.shape}, which does not fit this model and {X.shape[0]} rows of X.")
+    weights = row_weights(sample_weight, len(y))
+    if weights is None:
+        weights = np.ones(len(y))
+    elif not weights.all():
+        X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+    codes = y.astype(np.intp) if y.ndim == 2 else codes_of(y, scorer.classes)
+    if estimator.class_weight is not None:
+        weights = weights * class_weights(estimator.class_weight, scorer.classes, codes, weights)[codes]
+
+    names = getattr(estimator, "feature_names_in_", [f"x{position}" for position in range(X.shape[1])])
+    firth = getattr(estimator, "firth", False)
+    unpenalised = getattr(estimator, "C", None) == math.inf or getattr(estimator, "penalty", "l2") in (None, "none")
+    return Design(
+        X,
+        codes,
+        weights,
+        classes=tuple(map(str, scorer.classes)),
+        terms=tuple(Term(name, name) for name in names),
+        scorer=scorer,
+        logistic=not hasattr(estimator, "probability"),
+        penalised=not (unpenalised or firth),
+        firth=firth,
+        fit_intercept=getattr(estimator, "fit_intercept", True),
+        class_weighted=estimator.class_weight is not None,
+        separated=tuple(getattr(estimator, "separated_features_", ())),
+    )
