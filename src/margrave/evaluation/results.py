@@ -1,7 +1,7 @@
 """What evaluation returns: plain records that a model file can hold and a report can show."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -36,7 +36,10 @@ MEASURE_NAMES = {
 
 
 class Displayed:
-    """Gives a record a view in notebooks."""
+    """Gives a record a JSON form and a view in notebooks."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return _plain_fields(self)
 
     def _repr_html_(self) -> str:
         # The one place that reaches up to the report layer, and only when a notebook asks.
@@ -218,7 +221,7 @@ class Summary(Displayed):
     rows: int
     confidence: float
     robust: bool
-    coefficients: tuple[Coefficient, ...] = field(repr=False)
+    coefficients: tuple[Coefficient, ...]
     deviance: float | None = None
     null_deviance: float | None = None
     aic: float | None = None
@@ -252,6 +255,24 @@ class Summary(Displayed):
 def odds_ratio(log_odds: float | None) -> float | None:
     """None where floating point cannot hold it."""
     return math.exp(log_odds) if log_odds is not None and abs(log_odds) < 700 else None
+
+
+def plain(value: Any) -> Any:
+    """`value` in the types that JSON has. It has no NaN or infinity, so those become None."""
+    if is_dataclass(value):
+        return _plain_fields(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _plain_fields(record: Any) -> dict[str, Any]:
+    """Fields too bulky to print, such as curves, are left out."""
+    return {each.name: plain(getattr(record, each.name)) for each in fields(record) if each.repr}
 
 
 def _frame(records: list[dict[str, Any]]) -> "pl.DataFrame":
