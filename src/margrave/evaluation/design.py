@@ -1,7 +1,9 @@
 """A linear model with the rows that it was fitted on, and what its features mean."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -49,6 +51,38 @@ class Design:
         if not isinstance(self.scorer.machine, LinearMachine):
             raise InputError("A kernel SVM has no coefficients to summarise. Fit a linear model.")
         return self.scorer.machine
+
+    @property
+    def weights_are_counts(self) -> bool:
+        return not self.class_weighted and bool((self.weights == np.round(self.weights)).all())
+
+    def contrasts(self) -> tuple[tuple[str, ...], Floats, Floats]:
+        """The outcomes that the model scores, with their coefficients and intercepts. Softmax is against its first."""
+        coef, intercept = self.machine.coef.astype(np.float64), self.machine.intercept.astype(np.float64)
+        if self.scorer.scheme == "softmax":
+            return self.classes[1:], coef[1:] - coef[0], intercept[1:] - intercept[0]
+        if self.scorer.scheme == "ovo":
+            return (
+                tuple(f"{first} against {second}" for first, second in combinations(self.classes, 2)),
+                coef,
+                intercept,
+            )
+        return self.classes[-len(coef) :], coef, intercept
+
+    def one_per_output(self) -> Iterator["Design"]:
+        """The two-class models that make up a one-against-the-rest or multi-label model."""
+        for position, name in enumerate(self.classes):
+            machine = LinearMachine(self.machine.coef[[position]], self.machine.intercept[[position]])
+            codes = self.codes[:, position] if self.codes.ndim == 2 else (self.codes == position).astype(np.intp)
+            yield replace(self, codes=codes, classes=("", name), scorer=Scorer(np.arange(2), machine, "binary"))
+
+    def deviance(self) -> float:
+        decisions = self.scorer.decision_function(self.X)
+        if self.codes.ndim == 2:
+            logs = self.scorer.log_probabilities(np.where(self.codes, decisions, -decisions)).sum(axis=1)
+        else:
+            logs = self.scorer.log_probabilities(decisions)[np.arange(len(decisions)), self.codes]
+        return float(-2 * self.weights @ logs)
 
     def readable_map(self) -> sp.csr_array:
         """Turns (intercept, coefficients) into the columns' own units, with each level against its reference."""

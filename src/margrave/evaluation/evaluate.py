@@ -10,6 +10,7 @@ from margrave.evaluation.intervals import Sample, Statistic, check_confidence, d
 from margrave.evaluation.outcomes import Outcomes, outcomes_of
 from margrave.evaluation.ranking import Ranking
 from margrave.evaluation.results import MEASURE_NAMES, ClassResult, Estimate, Evaluation
+from margrave.wording import listed
 
 _SMALLEST_PROBABILITY = np.finfo(np.float64).eps
 _FEW_ROWS = 20
@@ -130,13 +131,9 @@ def _losses(outcomes: Outcomes, rows: Sample) -> dict[str, Estimate]:
 
 def _notes(per_class: tuple[ClassResult, ...], outcomes: Outcomes) -> Iterator[str]:
     if absent := [result.name for result in per_class if not result.support]:
-        yield f"No row belongs to {_listed(absent)}, so recall cannot be measured there."
+        yield f"No row belongs to {listed(absent)}, so recall cannot be measured there."
     if unused := [result.name for result in per_class if result.support and "precision" not in result.measures]:
-        yield f"The model never predicts {_listed(unused)}, so precision cannot be measured there."
+        yield f"The model never predicts {listed(unused)}, so precision cannot be measured there."
     counts = outcomes.truth.sum(axis=0) if outcomes.task == "multilabel" else np.bincount(outcomes.truth)
     if rare := [str(outcomes.classes[position]) for position in np.flatnonzero((counts > 0) & (counts < _FEW_ROWS))]:
-        yield f"Fewer than {_FEW_ROWS} rows belong to {_listed(rare)}, so the figures and their intervals are rough."
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+        yield f"Fewer than {_FEW_ROWS} rows belong to {listed(rare)}, so the figures and their intervals are rough."

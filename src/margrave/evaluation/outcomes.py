@@ -13,8 +13,6 @@ from margrave.estimators.labels import encode_labels, is_indicator_matrix
 from margrave.evaluation.intervals import Sample
 from margrave.evaluation.results import Task
 
-_LABELS_NAMED = 5
-
 
 @dataclass(frozen=True)
 class Outcomes:
@@ -107,7 +105,7 @@ def codes_of(labels: Labels, classes: Labels, source: str = "y") -> Ints:
     position = {label: code for code, label in enumerate(classes.tolist())}
     unknown = [label for label in present.tolist() if label not in position]
     if unknown:
-        raise InputError(f"{source} holds {unknown[:_LABELS_NAMED]}, but the classes are {list(position)}.")
+        raise InputError(f"{source} holds {unknown[:5]}, but the classes are {list(position)}.")
     return np.array([position[label] for label in present.tolist()])[codes]
 
 

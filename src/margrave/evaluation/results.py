@@ -172,6 +172,7 @@ class ThresholdChoice(Displayed):
 
     threshold: float
     goal: str  # a sentence
+    target: float | None  # the recall or precision that was asked for
     confidence: float | None
     recall: Estimate
     precision: Estimate | None  # None where no row is flagged
@@ -244,7 +245,8 @@ class Summary(Displayed):
         with pl.Config(tbl_rows=100, tbl_cols=-1, tbl_width_chars=160, tbl_hide_column_data_types=True):
             lines = [str(shown)]
         if self.deviance is not None:
-            lines.append(f"Deviance {self.deviance:.2f}, null deviance {self.null_deviance:.2f}")
+            null = "" if self.null_deviance is None else f", null deviance {self.null_deviance:.2f}"
+            lines.append(f"Deviance {self.deviance:.2f}{null}")
         if self.aic is not None:
             lines.append(f"AIC {self.aic:.2f}, BIC {self.bic:.2f}")
         if self.lr_p_value is not None:

@@ -88,6 +88,7 @@ def threshold_for(
     return ThresholdChoice(
         threshold=threshold,
         goal=goal,
+        target=recall or precision,
         confidence=confidence,
         recall=chosen["recall"],
         precision=chosen.get("precision"),

@@ -1,0 +1,238 @@
+"""The regression table of a linear model."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.special import chdtrc
+
+from margrave.arrays import Floats
+from margrave.errors import InputError
+from margrave.evaluation import inference
+from margrave.evaluation.design import Design, design_of
+from margrave.evaluation.inference import Inference
+from margrave.evaluation.intervals import check_confidence
+from margrave.evaluation.results import Coefficient, Summary, odds_ratio
+from margrave.problems.likelihood import Likelihood
+from margrave.wording import listed
+
+INTERCEPT = "intercept"
+_SEPARATES = "separates the classes, so its estimate is infinite"
+_UNDETERMINED = "no finite estimate, because the classes are separated"
+# About a minute's work on profiles, in units of rows × coefficients² × (coefficients + 100).
+_MOST_PROFILE_WORK = 1e11
+
+
+def summarize(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    robust: bool = False,
+    firth: bool = False,
+    confidence: float = 0.95,
+) -> Summary:
+    """Coefficients, odds ratios and tests for a linear model, given the rows and weights that it was fitted on.
+
+    Standard errors and p-values need a logistic model without a penalty (`C=inf`), or `firth=True`, which refits it
+    by Firth's method and gives profile-likelihood intervals. `robust=True` gives sandwich (HC0) errors.
+    """
+    design = model.design(X, y, sample_weight) if hasattr(model, "design") else design_of(model, X, y, sample_weight)
+    return summarize_design(design, robust, firth, confidence)
+
+
+def summarize_design(design: Design, robust: bool = False, firth: bool = False, confidence: float = 0.95) -> Summary:
+    check_confidence(confidence)
+    firth = firth or design.firth
+    if firth and not design.logistic:
+        raise InputError("Firth's method is for logistic regression, and this model is an SVM.")
+    if firth and (robust or design.class_weighted):
+        raise InputError("Firth's intervals come from the likelihood, so they take no robust errors or class weights.")
+    if not design.logistic or (design.penalised and not firth):
+        return _without_tests(design, confidence)
+    if design.scorer.scheme in ("binary", "softmax"):
+        return _with_tests(design, robust or design.class_weighted, firth, confidence)
+
+    parts = [summarize_design(part, robust, firth, confidence) for part in design.one_per_output()]
+    return Summary(
+        parts[0].method,
+        design.classes,
+        parts[0].rows,
+        confidence,
+        parts[0].robust,
+        tuple(line for part in parts for line in part.coefficients),
+        separated=tuple(dict.fromkeys(name for part in parts for name in part.separated)),
+        redundant=parts[0].redundant,
+        notes=(
+            "Each outcome has a model of its own against the rest, so there is no overall likelihood.",
+            *dict.fromkeys(note for part in parts for note in part.notes),
+        ),
+    )
+
+
+def _without_tests(design: Design, confidence: float) -> Summary:
+    outcomes, coef, intercept = design.contrasts()
+    estimates = design.readable_map() @ np.column_stack([intercept, coef]).T
+    lines = tuple(
+        replace(line, coef=value, odds_ratio=odds_ratio(value) if design.logistic else None)
+        for line, value in zip(_blank_lines(design, outcomes), estimates.T.ravel().tolist(), strict=True)
+        if design.fit_intercept or line.term != INTERCEPT or value
+    )
+    deviance, note = None, "An SVM's coefficients move its score. They are not log-odds, and they have no p-values."
+    if design.logistic:
+        deviance = design.deviance()
+        note = (
+            "A penalty shrinks these coefficients, so classical errors and p-values would be wrong and none are "
+            "given. For those, fit without a penalty: C=inf, or --C inf."
+        )
+    notes = (note, *_baseline_note(design))
+    return Summary("penalised", design.classes, len(design.codes), confidence, False, lines, deviance, notes=notes)
+
+
+def _with_tests(design: Design, robust: bool, firth: bool, confidence: float) -> Summary:
+    is_reference = [term.reference == position for position, term in enumerate(design.terms)]
+    order = np.argsort(is_reference, kind="stable")
+    likelihood = Likelihood(design.X, design.codes, len(design.classes), design.weights, design.fit_intercept, order)
+    functions = block_diag(*[design.readable_map() @ likelihood.to_model()] * likelihood.outputs)
+    if firth:
+        found, notes = _firth(design, likelihood, functions, confidence)
+    else:
+        found, notes = _ordinary(design, likelihood, functions, confidence, robust)
+
+    redundant = _redundant(design, likelihood)
+    lines = list(_tested_lines(design, found, redundant))
+    separated = tuple(dict.fromkeys(line.term for line in lines if line.note == _SEPARATES))
+    if separated:
+        notes.append(
+            f"The classes are separated by {listed(separated)}, so no finite estimate exists there. Firth's method "
+            "(firth=True, or --firth) gives one."
+        )
+    notes += [f"{design.terms[feature].name!r} is {reason}." for feature, reason in redundant.items()]
+    summary = Summary(
+        "firth" if firth else "maximum likelihood",
+        design.classes,
+        len(design.codes),
+        confidence,
+        robust,
+        tuple(line for line in lines if design.fit_intercept or line.term != INTERCEPT or line.coef),
+        deviance=found.deviance,
+        null_deviance=2 * likelihood.null_loss(),
+        separated=separated,
+        redundant=tuple(design.terms[feature].name for feature in redundant),
+        notes=(*notes, *_baseline_note(design), *_weight_note(design, robust)),
+    )
+    if design.class_weighted:  # The weighted deviance is then no likelihood.
+        return summary
+    parameters = len(likelihood.free)
+    df, statistic = parameters - likelihood.outputs * design.fit_intercept, max(found.lr_statistic, 0)
+    return replace(
+        summary,
+        aic=found.deviance + 2 * parameters,
+        bic=found.deviance + math.log(design.weights.sum()) * parameters,
+        lr_statistic=statistic,
+        lr_df=df,
+        lr_p_value=float(chdtrc(df, statistic)) if df else 1.0,
+    )
+
+
+def _ordinary(
+    design: Design, likelihood: Likelihood, functions: Floats, confidence: float, robust: bool
+) -> tuple[Inference, list[str]]:
+    start = likelihood.ordinary(likelihood.point_of(*design.contrasts()[1:]))
+    model_deviance = 2 * start.value
+    if start.value > likelihood.null_loss():  # These are not its rows, and Newton's method needs a sane start.
+        start = likelihood.ordinary(np.zeros(len(start.point)))
+    robust_weights = (design.weights if design.weights_are_counts else design.weights**2) if robust else None
+    found = inference.maximum_likelihood(likelihood, start, functions, confidence, robust_weights)
+    if model_deviance - found.deviance <= 1e-3 * found.deviance + 0.1 * design.weights.mean():
+        return found, []
+    return found, [
+        "The model is not the best fit to these rows and weights, so this table describes a new fit to them. To "
+        "describe the model itself, pass what it was fitted on."
+    ]
+
+
+def _firth(design: Design, likelihood: Likelihood, functions: Floats, confidence: float) -> tuple[Inference, list[str]]:
+    size = len(likelihood.free)
+    profiled = len(design.codes) * size**2 * (size + 100) <= _MOST_PROFILE_WORK
+    found = inference.firth(likelihood, functions, confidence, profiled)
+    origin = "Firth's estimate" if design.firth else "Firth's estimate, from a new fit that leaves the model as it is"
+    if profiled:
+        return found, [f"{origin}. Intervals and p-values come from the profile of the penalised likelihood."]
+    return found, [f"{origin}. The model is too large to profile, so intervals and p-values are Wald's."]
+
+
+def _blank_lines(design: Design, outcomes: tuple[str, ...]) -> Iterator[Coefficient]:
+    steps = design.round_steps()
+    for outcome in outcomes:
+        yield Coefficient(INTERCEPT, outcome)
+        for position, (term, step) in enumerate(zip(design.terms, steps, strict=True)):
+            yield Coefficient(term.name, outcome, per=step, note="reference level" * (term.reference == position))
+
+
+def _tested_lines(design: Design, found: Inference, redundant: dict[int, str]) -> Iterator[Coefficient]:
+    size = len(design.terms) + 1
+    lost = set((np.flatnonzero(~found.determined) % size - 1).tolist()) - {-1}
+    culprits = lost & set(design.separated) or lost
+    for position, line in enumerate(_blank_lines(design, design.classes[1:])):
+        feature, coef, error = position % size - 1, float(found.estimates[position]), float(found.errors[position])
+        if feature in redundant:
+            yield replace(line, note=redundant[feature])
+        elif not found.determined[position]:
+            yield replace(line, note=_SEPARATES if feature in culprits else _UNDETERMINED)
+        elif not error:
+            yield replace(line, coef=coef, odds_ratio=odds_ratio(coef))
+        else:
+            low, high = float(found.lows[position]), float(found.highs[position])
+            yield replace(
+                line,
+                coef=coef,
+                std_error=error,
+                z=coef / error,
+                p_value=float(found.p_values[position]),
+                coef_low=low,
+                coef_high=high,
+                odds_ratio=odds_ratio(coef),
+                odds_ratio_low=odds_ratio(low),
+                odds_ratio_high=odds_ratio(high),
+            )
+
+
+def _redundant(design: Design, likelihood: Likelihood) -> dict[int, str]:
+    """Why each feature was left out. A category's reference level always is, and needs no reason."""
+    reasons = {}
+    for position, vector in zip(likelihood.columns.dependent, likelihood.columns.null_space().T, strict=True):
+        feature = int(position) - 1
+        if design.terms[feature].reference != feature:
+            others = [design.terms[other].name for other in np.flatnonzero(vector[1:]) if other != feature]
+            reasons[feature] = (
+                f"left out as redundant: {f'it follows from {listed(others)}' if others else 'it is constant'}"
+            )
+    return reasons
+
+
+def _baseline_note(design: Design) -> list[str]:
+    if design.scorer.scheme == "softmax":
+        return [f"Each class is compared with {design.classes[0]!r}."]
+    return []
+
+
+def _weight_note(design: Design, robust: bool) -> list[str]:
+    if design.class_weighted:
+        return [
+            "Class weights distort the likelihood, so the errors are robust ones and there is no AIC or overall test."
+        ]
+    if (design.weights == 1).all():
+        return []
+    if robust and not design.weights_are_counts:
+        return [
+            "The robust errors treat the weights as sampling weights. AIC, BIC and the overall test count them as rows."
+        ]
+    return [
+        f"A weight of k counts as k rows, {design.weights.sum():,.6g} in all. For sampling weights, divide them by "
+        "their mean and ask for robust errors."
+    ]

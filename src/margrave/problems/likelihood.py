@@ -1,0 +1,166 @@
+"""The likelihood of a logistic or softmax model, with the exact information matrix that inference needs.
+
+The first class is the baseline, with a score of 0. A point holds an intercept and then the coefficients, for each
+other class in turn. It applies to columns that are centred and scaled here, so that their units cost no accuracy.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations, combinations_with_replacement
+
+import numpy as np
+import scipy.sparse as sp
+
+from margrave.arrays import Features, Floats, Ints
+from margrave.errors import InputError
+from margrave.matrices.design import Design
+from margrave.matrices.storage import as_matrix
+from margrave.problems.factor import Factor
+from margrave.runtime.threads import row_ranges
+
+MOST_PARAMETERS = 3000
+# A wrong class less likely than this is ruled out. Separated rows then carry no information at all, which is how
+# the coefficients that only they could fix are found.
+_RULED_OUT = 1e-10
+_SAMPLED_ROWS = 1000
+_BLOCK_ENTRIES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Local:
+    """An objective near one point."""
+
+    point: Floats
+    value: float
+    gradient: Floats
+    curvature: Floats
+
+
+class Likelihood:
+    def __init__(
+        self, X: Features, codes: Ints, n_classes: int, weights: Floats, fit_intercept: bool, order: Ints | None = None
+    ) -> None:
+        """Of columns that determine each other, the last in `order` is left out."""
+        self.weights, self.outputs, self.size = weights, n_classes - 1, X.shape[1] + 1
+        if self.outputs * self.size > MOST_PARAMETERS:
+            raise InputError(
+                f"Standard errors and Firth's method take at most {MOST_PARAMETERS:,} coefficients, but this model has "
+                f"{self.outputs * self.size:,}. Use fewer columns, or a penalty."
+            )
+        self._observed = codes == np.arange(n_classes)[:, None]
+        self._centre, self._scale = _centre_and_scale(X, fit_intercept)
+        matrix = as_matrix(X).shifted(self._centre) if self._centre.any() else as_matrix(X)
+        self._design = Design(matrix, np.zeros(X.shape[1]), float(fit_intercept))
+
+        order = np.arange(1, self.size) if order is None else order + 1
+        self.columns = Factor(self._gram(np.ones(len(codes))), np.append(0, order) if fit_intercept else order)
+        self.free = (self.size * np.arange(self.outputs)[:, None] + self.columns.kept).ravel()
+
+    def to_model(self) -> Floats:
+        """The matrix that turns one class's part of a point into its intercept and coefficients on X."""
+        matrix = np.diag(np.append(1, self._scale))
+        matrix[0, 1:] = -self._centre * self._scale
+        return matrix
+
+    def point_of(self, coef: Floats, intercept: Floats) -> Floats:
+        """The point with the same scores, and 0 for the columns that are left out."""
+        point = np.column_stack([intercept + coef @ self._centre, coef / self._scale])
+        return np.ravel(point - point[:, self.columns.dependent] @ self.columns.null_space().T)
+
+    def ordinary(self, point: Floats) -> Local:
+        """Minus the log-likelihood."""
+        loss, chances = self.loss(point)
+        gradient = self._gradient(self._residuals(chances) * self.weights)
+        return Local(point, loss, gradient, self.information(chances, self.weights))
+
+    def firth(self, point: Floats) -> Local:
+        """Minus the log-likelihood, less half the logarithm of the information's determinant."""
+        loss, chances = self.loss(point)
+        information = self.information(chances, self.weights)
+        factor = Factor(information, self.free)
+        if len(factor.dependent):
+            return Local(point, np.inf, np.zeros(len(point)), information)
+        slopes, leverage = self._determinant_slopes(chances[1:], factor.inverse_root())
+        gradient = self._gradient((self._residuals(chances) - slopes / 2) * self.weights)
+        # The penalty acts like half a row of each class in every cell, and curves about as much as those rows would.
+        added = np.maximum(leverage, 0) * (self.outputs + 1) / (2 * self.outputs)
+        curvature = self.information(chances, self.weights * (1 + added))
+        return Local(point, loss - factor.log_determinant() / 2, gradient, curvature)
+
+    def loss(self, point: Floats) -> tuple[float, Floats]:
+        """Minus the log-likelihood, and the probabilities as (classes, rows)."""
+        scores = np.zeros(self._observed.shape)
+        scores[1:] = self._design.times(self._for_design(point.reshape(self.outputs, -1).T)).T
+        scores -= scores.max(axis=0)
+        chances = np.exp(scores)
+        totals = chances.sum(axis=0)
+        loss = self.weights @ (np.log(totals) - (scores * self._observed).sum(axis=0))
+        chances /= totals
+        chances *= self._observed | (chances > _RULED_OUT)
+        return float(loss), chances
+
+    def null_loss(self) -> float:
+        """Of a model with no columns."""
+        totals = self._observed @ self.weights
+        if not self._design.constant:
+            return float(totals.sum() * np.log(len(totals)))
+        return float(totals[totals > 0] @ np.log(totals.sum() / totals[totals > 0]))
+
+    def information(self, chances: Floats, weights: Floats) -> Floats:
+        """A sum over pairs of classes, which never subtracts a probability from 1."""
+        blocks = np.zeros((self.outputs + 1, self.size, self.outputs + 1, self.size))
+        for first, second in combinations(range(self.outputs + 1), 2):
+            gram = self._gram(weights * chances[first] * chances[second])
+            blocks[first, :, first] += gram
+            blocks[second, :, second] += gram
+            blocks[first, :, second] = blocks[second, :, first] = -gram
+        return blocks[1:, :, 1:].reshape(self.outputs * self.size, -1)
+
+    def gradient_spread(self, chances: Floats, weights: Floats) -> Floats:
+        """The weighted sum of each row's gradient times its transpose: the middle of a sandwich estimate."""
+        residuals = self._residuals(chances)
+        blocks = np.zeros((self.outputs, self.size, self.outputs, self.size))
+        for first, second in combinations_with_replacement(range(self.outputs), 2):
+            products = weights * residuals[first] * residuals[second]
+            gram = self._gram(np.maximum(products, 0))
+            if first != second:
+                gram -= self._gram(np.maximum(-products, 0))
+            blocks[first, :, second] = blocks[second, :, first] = gram
+        return blocks.reshape(self.outputs * self.size, -1)
+
+    def _determinant_slopes(self, chances: Floats, root: Floats) -> tuple[Floats, Floats]:
+        """For each row, per unit of weight: how the log determinant moves with its scores, and its leverage."""
+        roots = [self._for_design(part) for part in np.split(root, self.outputs)]
+        slopes, leverage = np.empty(chances.shape), np.empty(chances.shape[1])
+        for rows in row_ranges(len(leverage), _BLOCK_ENTRIES // max(1, self.outputs * root.shape[1])):
+            whitened = np.stack([self._design.rows(rows).times(part) for part in roots])
+            p = chances[:, rows]
+            mean = np.einsum("ki,kij->ij", p, whitened)
+            own, with_mean = np.einsum("kij,kij->ki", whitened, whitened), np.einsum("kij,ij->ki", whitened, mean)
+            moves = own - 2 * with_mean
+            slopes[:, rows] = p * (moves - (p * moves).sum(axis=0))
+            leverage[rows] = (p * (own - with_mean)).sum(axis=0)
+        return slopes, leverage
+
+    def _residuals(self, chances: Floats) -> Floats:
+        wrong = chances * ~self._observed
+        return np.asarray(wrong[1:] - self._observed[1:] * wrong.sum(axis=0))
+
+    def _gradient(self, slopes: Floats) -> Floats:
+        product = self._design.transposed_times(np.ascontiguousarray(slopes.T))
+        return np.ravel(np.vstack([product[-1], product[:-1] * self._scale[:, None]]).T)
+
+    def _for_design(self, columns: Floats) -> Floats:
+        return np.vstack([columns[1:] * self._scale[:, None], columns[0]])
+
+    def _gram(self, weights: Floats) -> Floats:
+        lower = np.tril(self._design.gram(weights, self._scale, np.float64))
+        return np.roll(lower + np.tril(lower, -1).T, 1, axis=(0, 1))
+
+
+def _centre_and_scale(X: Features, fit_intercept: bool) -> tuple[Floats, Floats]:
+    """A median ignores outliers, leaves a sparse column sparse, and turns a constant one into exact zeros."""
+    sample = X[:: max(1, X.shape[0] // _SAMPLED_ROWS)]
+    sample = np.asarray(sample.toarray() if sp.issparse(sample) else sample, dtype=np.float64)
+    centre = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2] * fit_intercept
+    reach = np.abs(sample - centre).max(axis=0)
+    return centre, 1 / np.where(reach > 0, reach, 1)
