@@ -17,7 +17,6 @@ from margrave.solvers.driver import Stopping, drive
 from margrave.solvers.firth import newton_steps
 
 _MOST_PROFILE_STEPS = 60
-_FAR = 1.1  # as a multiple of Wald's bound
 _PROFILE_TOLERANCE = 1e-5  # in standard errors; the step that follows it is far more accurate
 
 
@@ -83,7 +82,10 @@ def firth(likelihood: Likelihood, functions: Floats, confidence: float, profiled
 
 
 class _Profile:
-    """The best penalised likelihood with one function held away from its estimate, by some standard errors."""
+    """The best penalised likelihood with one function held away from its estimate, by some standard errors.
+
+    It follows the ridge that leads from the estimate. Completely separated classes can have other ridges too.
+    """
 
     def __init__(self, likelihood: Likelihood, best: Local, function: Floats) -> None:
         self._likelihood, self._best, self._function = likelihood, best, function
@@ -96,18 +98,8 @@ class _Profile:
         return max(2 * (found.value - self._best.value), 0)
 
     def bound(self, z: float) -> float:
-        """The offset at which the statistic is z²."""
-        offset, found = self._follow(self._best, z, z)
-        # With separated classes there may be a second ridge, along which all the coefficients grow together.
-        estimate = float(self._function @ self._best.point)
-        if estimate * z > 0 and abs(offset) > _FAR * abs(z):
-            guess = self._likelihood.firth(self._best.point * (1 + offset / estimate))
-            if math.isfinite(guess.value) and (rival := self._towards(guess, offset)).value < found.value - 1e-4:
-                return self._follow(rival, offset, z)[0]
-        return offset
-
-    def _follow(self, found: Local, offset: float, z: float) -> tuple[float, Local]:
-        """Newton's method on the statistic's square root, which is nearly linear in the offset."""
+        """The offset at which the statistic is z². Its root is nearly linear, so Newton's method is quick."""
+        found, offset = self._best, z
         inside, outside = 0.0, math.copysign(math.inf, z)
         for _ in range(_MOST_PROFILE_STEPS):
             found = self._towards(found, offset)
@@ -117,13 +109,13 @@ class _Profile:
             slope = float(found.gradient @ self._direction(found))
             step = (abs(z) - root) * root / slope if slope * z > 0 else math.inf
             if abs(root - abs(z)) < _PROFILE_TOLERANCE and math.isfinite(step):
-                return offset + step, found
+                return offset + step
             if abs(outside - inside) < _PROFILE_TOLERANCE:  # The profile jumps here, between two local optima.
                 break
             farthest = outside if math.isfinite(outside) else 4 * offset
             is_between = abs(inside) < (offset + step) * np.sign(z) < abs(farthest)
             offset = offset + step if is_between else (inside + farthest) / 2
-        return offset, found
+        return offset
 
     def _towards(self, start: Local, offset: float) -> Local:
         """The best point at `offset`, or part of the way there if the first guess has no likelihood at all."""
