@@ -1,0 +1,1 @@
+"""From a frame of raw columns to a matrix of features."""

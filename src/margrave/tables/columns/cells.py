@@ -1,0 +1,145 @@
+"""What one cell means as a number, a date or a level. Nothing here looks at a cell's neighbours."""
+
+import re
+
+import polars as pl
+
+# In a category "NA" may be Namibia and "None" an answer, so far fewer words mean missing there.
+MISSING_LEVELS = ("", "?", "n/a", "#n/a", "null", "<na>", "\\n")
+MISSING_VALUES = (
+    *MISSING_LEVELS,
+    *("na", "n.a.", "nan", "nat", "none", "nil", "missing", "unknown", "-", "--", "–", "—", ".", "/"),
+    *("无", "無", "未知", "缺失", "空"),
+)
+
+# The digits of a number under each decimal mark. Groups of two are Indian lakhs.
+POINT_DIGITS = r"(?:(?:[1-9][0-9]{0,2}(?:(?:,[0-9]{2,3})*,[0-9]{3}|(?:[\s'’][0-9]{3})+)|[0-9]+)(?:\.[0-9]*)?|\.[0-9]+)"
+COMMA_DIGITS = r"(?:(?:[1-9][0-9]{0,2}(?:[.\s'’][0-9]{3})+|[0-9]+)(?:,[0-9]+)?)"
+_CURRENCY = r"(?:r|us|hk|nt)?\p{Sc}|\b(?:usd|eur|gbp|cny|rmb|chf)\b|元"
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_CLOCK = (
+    r"(?:(?:t|,?\s+)(?<hour>[01]?[0-9]|2[0-3]):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))?"
+    r"\s*(?<half>[ap]m)?\s*(?:z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?"
+)
+# Each shape of date, once its punctuation has become spaces.
+_DATE_FORMATS = {
+    r"\d{4} \d\d? \d\d?": "%Y %m %d",
+    rf"\d{{4}} {_MONTH} \d\d?": "%Y %b %d",
+    rf"\d\d? {_MONTH} \d{{4}}": "%d %b %Y",
+    rf"\d\d? {_MONTH} \d\d": "%d %b %y",
+    rf"{_MONTH} \d\d? \d{{4}}": "%b %d %Y",
+    r"(?:19|20)\d{6}": "%Y%m%d",
+}
+_SPREADSHEET_DAY_OF_1970 = 25569
+_SECONDS_A_DAY = 86400
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
+        return pl.Series(cells.name, [None if cell is None else str(cell) for cell in cells.to_list()], pl.String)
+    return (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
+
+
+def is_missing(cells: pl.Series) -> pl.Series:
+    """For a column of numbers or dates: whether each cell is empty or says that it has no value."""
+    return as_text(cells).str.strip_chars().str.to_lowercase().is_in(MISSING_VALUES).fill_null(True)
+
+
+def spelled(cells: pl.Series) -> pl.Series:
+    """Levels as they are shown: spacing tidied, 1.0 written as 1, null where missing."""
+    if cells.dtype.is_integer():
+        return cells.cast(pl.String)
+    tidy = pl.first().str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars(" \0")
+    tidy = tidy.str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
+    shown = pl.when(~pl.first().str.to_lowercase().is_in(MISSING_LEVELS)).then(pl.first())
+    return as_text(cells).to_frame("cell").select(tidy).select(shown).to_series().alias(cells.name)
+
+
+def levels(cells: pl.Series) -> pl.Series:
+    """The keys by which levels are matched."""
+    return spelled(cells).str.to_lowercase()
+
+
+def numbers(cells: pl.Series, unit: str = "") -> pl.Series:
+    """Finite floats, null where a cell is missing or unreadable. A cell may end in `unit`."""
+    if cells.dtype == pl.Duration:
+        values = cells.dt.total_microseconds() / 1e6
+    elif cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        values = cells.cast(pl.Float64)
+    else:
+        text = as_text(cells)
+        values = text.cast(pl.Float64, strict=False)
+        if values.null_count() > text.null_count():
+            unread = (values.is_null() & text.is_not_null()).arg_true()
+            values = values.scatter(unread, _typed_numbers(text.gather(unread), unit))
+    return values.set(~values.is_finite(), None)
+
+
+def _typed_numbers(text: pl.Series, unit: str) -> pl.Series:
+    """Numbers as people type them: 1,200 and $5 and (3.5) and 12% and 1,5."""
+    cell = pl.col("cell")
+    tidy = cell.str.normalize("NFKC").str.to_lowercase().str.strip_chars().str.strip_suffix(unit)
+    tidy = tidy.str.replace_all(_CURRENCY, "").str.replace_all("[−–]", "-").str.strip_chars(" '\0")
+    tidy = tidy.str.replace(r"^\((.*)\)$", "-${1}").str.replace(r"^([^-]+)-$", "-${1}").str.replace(r"^- +", "-")
+    bare = cell.str.strip_suffix("%").str.strip_chars()
+    plain = (
+        pl.when(bare.str.contains(rf"^[+-]?{POINT_DIGITS}(?:e[+-]?[0-9]+)?$"))
+        .then(bare.str.replace_all(r"[,\s'’]", ""))
+        .when(bare.str.contains(rf"^[+-]?{COMMA_DIGITS}(?:e[+-]?[0-9]+)?$"))
+        .then(bare.str.replace_all(r"[.\s'’]", "").str.replace(",", ".", literal=True))
+    )
+    value = plain.cast(pl.Float64, strict=False) / pl.when(cell.str.ends_with("%")).then(100).otherwise(1)
+    return text.to_frame("cell").lazy().select(tidy).select(value).collect().to_series()
+
+
+def common_unit(cells: pl.Series) -> str:
+    """The word that most often follows a number, such as "kg", if at least a fifth of the cells have it."""
+    text = as_text(cells).drop_nulls().str.normalize("NFKC").str.to_lowercase()
+    units = text.str.extract(r"^[^\p{L}]*[0-9]\)?\s*([\p{L}°][\p{L}°/.]{0,11}[23]?)\s*$").drop_nulls()
+    if units.is_empty():
+        return ""
+    unit = units.mode().sort()[0]
+    return unit if 5 * (units == unit).sum() >= len(text) and not re.fullmatch("st|nd|rd|th", unit) else ""
+
+
+def days(cells: pl.Series) -> pl.Series:
+    """Days since 1970 in UTC, with fractions; null where a cell is missing or unreadable.
+
+    31/01/2024 is unreadable here: the order of day and month is a matter for the whole column (see `spelling`).
+    """
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return cells.dt.epoch("ms") / (1000.0 * _SECONDS_A_DAY)
+    text = as_text(cells)
+    distinct = text.drop_nulls().unique()
+    return text.replace_strict(distinct, _typed_days(distinct), default=None, return_dtype=pl.Float64)
+
+
+def _typed_days(text: pl.Series) -> pl.Series:
+    cell, date = pl.col("cell"), pl.col("date")
+    parts = (
+        cell.str.normalize("NFKC").str.to_lowercase().str.strip_chars().str.extract_groups(f"^(?<date>.+?){_CLOCK}$")
+    )
+    words = date.str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*", "").str.replace(rf"({_MONTH})[a-z]*", " ${1} ")
+    words = words.str.replace(r"(\d)(?:st|nd|rd|th)", "${1}").str.replace_all(r"[-/.,\s年月日]+", " ").str.strip_chars()
+    # A month alone stands for its first day.
+    words = words.str.replace(r"^((?:19|20)\d\d \d\d)$", "${1} 1").str.replace(rf"^({_MONTH} \d{{4}})$", "1 ${1}")
+    written = pl.coalesce(
+        pl.when(date.str.contains(f"^{shape}$")).then(date).str.to_date(form, strict=False)
+        for shape, form in _DATE_FORMATS.items()
+    )
+    serial = cell.str.extract(r"^\s*([1-7][0-9]{4}(?:\.[0-9]+)?)\s*$").cast(pl.Float64) - _SPREADSHEET_DAY_OF_1970
+    frame = text.to_frame("cell").lazy().with_columns(parts.alias("parts")).unnest("parts").with_columns(words)
+    return frame.select(pl.coalesce(written.dt.epoch("d") + _seconds() / _SECONDS_A_DAY, serial)).collect().to_series()
+
+
+def _seconds() -> pl.Expr:
+    """From midnight UTC, given the groups of `_CLOCK`."""
+
+    def part(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Float64).fill_null(0)
+
+    half = pl.col("half")
+    hour = pl.when(half.is_null()).then(part("hour")).otherwise(part("hour") % 12 + 12 * (half == "pm"))
+    zone = (60 * part("zone_hour") + part("zone_minute")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    return 60 * (60 * hour + part("minute") - zone) + part("second")

@@ -1,0 +1,191 @@
+"""Learned columns, applied to new rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from margrave.arrays import Features, Floats
+from margrave.errors import InputError
+from margrave.tables.columns.features import CellCounts, Column, Feature, Lane
+from margrave.tables.columns.frames import as_frame, counted, listed, matched_names
+from margrave.tables.columns.products import Products
+from margrave.tables.columns.spelling import Spellings, find_spellings, respelled
+
+
+@dataclass(frozen=True)
+class Encoded:
+    matrix: Features
+    cells: dict[str, CellCounts]  # only for the columns that have something to report
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """For tables. The features are each column's in order, then the products."""
+
+    columns: tuple[Column, ...]
+    ignored: dict[str, str] = field(default_factory=dict)  # the reason for each column left out
+    products: Products | None = None
+    sparse: bool = False
+    spellings: Spellings = field(default_factory=dict)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The columns that a table must have."""
+        return tuple(column.name for column in self.columns)
+
+    @property
+    def width(self) -> int:
+        return sum(column.width for column in self.columns) + (len(self.products.factors) if self.products else 0)
+
+    @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        own = [feature for column in self.columns for feature in column.features]
+        return (*own, *(self.products.features(own) if self.products else ()))
+
+    def describe(self) -> list[tuple[str, str, str]]:
+        """Column, kind and what is done with it."""
+        used = [(column.name, column.kind, column.describe()) for column in self.columns]
+        return used + [(name, "ignored", reason) for name, reason in self.ignored.items()]
+
+    def inputs(self, X: Any) -> pl.DataFrame:
+        """The columns of X that are needed, under their training names and in standard spelling."""
+        if hasattr(X, "tocsr"):
+            raise InputError("This model was fitted on a table with named columns, and cannot score sparse input.")
+        frame = as_frame(X)
+        matches = matched_names(self.names, frame.columns)
+        if absent := [name for name in self.names if name not in matches]:
+            raise InputError(
+                f"The table lacks {counted(len(absent), 'column')} that the model needs: {listed(absent)}. "
+                f"It has {listed(frame.columns)}."
+            )
+        frame = pl.DataFrame({name: frame[matches[name]] for name in self.names})
+        return respelled(frame, find_spellings(frame, self.spellings))
+
+    def values(self, X: Any) -> dict[str, pl.Series]:
+        """Each needed column as it is understood, before any scaling: floats or keys, null where missing."""
+        frame = self.inputs(X)
+        return {column.name: column.values(frame[column.name]) for column in self.columns}
+
+    def encode(self, X: Any, dtype: Any = np.float64) -> Encoded:
+        frame = self.inputs(X)
+        blocks, cells = [], {}
+        for column in self.columns:
+            block, counts = column.encode(frame[column.name])
+            blocks.append((block, column.width))
+            if counts:
+                cells[column.name] = counts
+        if self.products:
+            values = self.products.values(first_values(blocks))
+            blocks += [([Lane(0, product)], 1) for product in values]
+        return Encoded((_sparse if self.sparse else _dense)(blocks, frame.height, dtype), cells)
+
+
+def first_values(blocks: Sequence[tuple[Any, int]]) -> dict[int, Any]:
+    """The values of each block's first lane, by the position of the block's first feature."""
+    starts = np.cumsum([0] + [width for _, width in blocks]).tolist()
+    return {start: block[0].values for start, (block, _) in zip(starts, blocks, strict=False) if type(block) is list}
+
+
+def _placed(blocks: Sequence[tuple[list[Lane], int]]) -> tuple[list[tuple[int, Lane]], int]:
+    """Each lane with the position of its block, and the total width."""
+    lanes, start = [], 0
+    for block, width in blocks:
+        lanes += [(start, lane) for lane in block]
+        start += width
+    return lanes, start
+
+
+def _dense(blocks: Sequence[tuple[list[Lane], int]], rows: int, dtype: Any) -> Floats:
+    lanes, width = _placed(blocks)
+    matrix = np.zeros((rows, width), dtype)
+    for start, (slots, values) in lanes:
+        if isinstance(slots, int):
+            matrix[:, start + slots] = values
+        else:
+            filled = np.flatnonzero(slots >= 0)
+            matrix[filled, start + slots[filled]] = np.broadcast_to(values, rows)[filled]
+    return matrix
+
+
+def _sparse(blocks: Sequence[tuple[Any, int]], rows: int, dtype: Any) -> Features:
+    import scipy.sparse as sp
+
+    parts = []
+    for are_lanes, run in groupby(blocks, key=lambda block: type(block[0]) is list):
+        alike = list(run)
+        parts += [_lanes_as_csr(alike, rows, dtype)] if are_lanes else [matrix.astype(dtype) for matrix, _ in alike]
+    return parts[0] if len(parts) == 1 else sp.hstack(parts, format="csr")
+
+
+def _lanes_as_csr(blocks: Sequence[tuple[list[Lane], int]], rows: int, dtype: Any) -> Features:
+    import scipy.sparse as sp
+
+    lanes, width = _placed(blocks)
+    indices, data = np.empty((len(lanes), rows), np.int32), np.empty((len(lanes), rows), dtype)
+    for k, (start, (slots, values)) in enumerate(lanes):
+        indices[k], data[k] = start + np.maximum(slots, 0), values * (slots >= 0)
+    matrix = sp.csr_matrix((data.T.ravel(), indices.T.ravel(), np.arange(rows + 1) * len(lanes)), shape=(rows, width))
+    matrix.eliminate_zeros()
+    return matrix
+
+
+@dataclass(frozen=True)
+class SparseEncoder:
+    """For sparse matrices and LIBSVM text: each column is divided by its scale, so zeros stay zeros."""
+
+    scale: Floats
+
+    @property
+    def width(self) -> int:
+        return len(self.scale)
+
+    @property
+    def features(self) -> Sequence[Feature]:
+        return _NumberedFeatures(self.scale)
+
+    def describe(self) -> list[tuple[str, str, str]]:
+        detail = "as they are" if (self.scale == 1).all() else "each divided by its largest magnitude"
+        return [(counted(self.width, "sparse feature"), "number", detail)]
+
+    def encode(self, X: Any, dtype: Any = np.float64) -> Encoded:
+        """X may be narrower than in training, or wider: entries past the end are counted and dropped."""
+        matrix, cells = checked_csr(X), {}
+        if beyond := int(np.count_nonzero(matrix.indices >= self.width)):
+            cells[f"features past {self.width}"] = CellCounts(unseen=beyond)
+        matrix.resize(matrix.shape[0], self.width)
+        matrix.data /= self.scale[matrix.indices]
+        return Encoded(matrix.astype(dtype, copy=False), cells)
+
+
+def checked_csr(X: Any) -> Features:
+    """A copy of X in canonical CSR."""
+    import scipy.sparse as sp
+
+    if not (sp.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf")) or X.ndim != 2:
+        raise InputError("This model was fitted on sparse input, so it needs LIBSVM text or a matrix of numbers.")
+    matrix = sp.csr_matrix(X, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    if not np.isfinite(matrix.data).all():
+        raise InputError("Sparse input cannot hold NaN or infinity.")
+    return matrix
+
+
+class _NumberedFeatures(Sequence[Feature]):
+    """Made on demand, since there may be millions."""
+
+    def __init__(self, scale: Floats) -> None:
+        self._scale = scale
+
+    def __len__(self) -> int:
+        return len(self._scale)
+
+    def __getitem__(self, index: Any) -> Any:
+        position = range(len(self))[index]
+        if isinstance(position, range):
+            return [self[each] for each in position]
+        return Feature(f"feature {position + 1}", f"feature {position + 1}", 0.0, float(self._scale[position]))

@@ -1,0 +1,127 @@
+"""Any table in memory as a polars frame, and the matching of column names."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from margrave.errors import InputError
+
+MAX_COLUMNS = 50_000
+_NAMES_SHOWN = 12
+
+
+def as_frame(X: Any) -> pl.DataFrame:
+    """From a polars or pandas frame, a dict of columns, a list of rows or a dense array."""
+    if isinstance(X, pl.DataFrame):
+        return X
+    if isinstance(X, pl.LazyFrame):
+        return X.collect()
+    if hasattr(X, "to_frame"):
+        return as_frame(X.to_frame())
+    if isinstance(X, list) and X and isinstance(X[0], dict):
+        X = {name: [row.get(name) for row in X] for name in dict.fromkeys(name for row in X for name in row)}
+    if hasattr(X, "items"):
+        named = [(str(name), cells) for name, cells in X.items()]
+    else:
+        rows = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+        if rows.ndim != 2:
+            raise InputError(f"Expected a table of rows and columns, but got {rows.ndim}-dimensional data.")
+        named = [(positional_name(position), cells) for position, cells in enumerate(rows.T)]
+    check_width(len(named))
+    repeated = [name for name, count in Counter(name for name, _ in named).items() if count > 1]
+    if repeated:
+        raise InputError(f"More than one column is named {listed(repeated)}.")
+    columns = {name: _as_series(cells) for name, cells in named}
+    if len({len(cells) for cells in columns.values()}) > 1:
+        raise InputError("The columns differ in length.")
+    return pl.DataFrame(columns)
+
+
+def _as_series(cells: Any) -> pl.Series:
+    """By way of NumPy, because polars' own conversion from pandas needs pyarrow."""
+    if isinstance(cells, pl.Series):
+        return cells
+    dtype = getattr(cells, "dtype", None)
+    if getattr(dtype, "tz", None) is not None:
+        return _as_series(cells.dt.tz_convert(None))
+    if isinstance(dtype, np.dtype) and dtype.kind in "mM":
+        return pl.Series(np.asarray(cells).astype(f"{dtype.kind}8[us]"))
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+        return pl.Series(np.ascontiguousarray(cells, dtype=np.float64 if dtype.kind == "f" else None), nan_to_null=True)
+    if hasattr(cells, "isna"):
+        objects = np.where(cells.isna(), None, cells.to_numpy(dtype=object)).tolist()
+    elif np.ndim(cells) == 0:
+        raise InputError(f"Each column must be a list of cells, not the single value {cells!r}.")
+    else:
+        objects = cells.tolist() if isinstance(cells, np.ndarray) else list(cells)
+    series = _from_objects(objects)
+    return series.cast(pl.String).cast(pl.Categorical) if getattr(dtype, "name", "") == "category" else series
+
+
+def _from_objects(objects: list[Any]) -> pl.Series:
+    types = set(map(type, objects)) - {type(None)}
+    if types <= {str}:
+        return pl.Series(objects, dtype=pl.String)
+    if types <= {float} or types == {int, float}:
+        return pl.Series(objects, dtype=pl.Float64).fill_nan(None)
+    # Anything else is read as a file's cells would be.
+    return pl.Series([None if cell is None or _is_nan(cell) else str(cell) for cell in objects], dtype=pl.String)
+
+
+def _is_nan(cell: Any) -> bool:
+    return isinstance(cell, float | np.floating) and bool(np.isnan(cell))
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"The table has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. Use LIBSVM text or a sparse matrix."
+        )
+
+
+def positional_name(position: int) -> str:
+    return f"column_{position + 1}"
+
+
+def name_key(name: str) -> str:
+    """Names that differ only in case, spacing or the width of their characters are the same name."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def matched_names(wanted: Iterable[str], present: Sequence[str]) -> dict[str, str]:
+    """Each wanted name that has one counterpart in `present`, with that counterpart."""
+    exact = set(present)
+    matches = {name: name for name in wanted}
+    by_key: dict[str, list[str]] = {}
+    for name in exact - matches.keys():
+        by_key.setdefault(name_key(name), []).append(name)
+    for name in [name for name in matches if name not in exact]:
+        alike = by_key.pop(name_key(name), [])
+        if len(alike) == 1:
+            matches[name] = alike[0]
+        else:
+            del matches[name]
+    return matches
+
+
+def find_column(names: Sequence[str], wanted: str | int) -> str:
+    """The column with this name or, failing that, at this position from 1."""
+    wanted = str(wanted)
+    if match := matched_names([wanted], names):
+        return match[wanted]
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        return names[int(wanted) - 1]
+    raise InputError(f"There is no column {wanted!r}. The {len(names):,} columns are {listed(names)}.")
+
+
+def listed(names: Sequence[str]) -> str:
+    shown = ", ".join(repr(name[:60]) for name in names[:_NAMES_SHOWN])
+    return shown if len(names) <= _NAMES_SHOWN else f"{shown} and {len(names) - _NAMES_SHOWN:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,149 @@
+"""CSV, TSV and their kin as frames of text."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+from typing import IO
+
+import polars as pl
+
+from margrave.errors import InputError
+from margrave.tables.columns.frames import counted, name_key
+from margrave.tables.reading.header import HEAD_ROWS, Heading, find_heading
+from margrave.tables.reading.layout import Request
+from margrave.tables.reading.records import Dialect
+from margrave.tables.reading.rows import with_last, without_end_notes
+from margrave.tables.reading.source import MAX_LINE_BYTES, long_line, text_blocks
+
+# Where two fit, the first wins: a comma is the likeliest to be part of a cell.
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+_ONE_COLUMN = "\x1f"
+_HEAD_CHARACTERS = 1 << 20
+_OTHER_FORMATS = {r'\s*[\[{]\s*[{"]': "JSON", r"(?i)\s*<(\?xml|!doctype|html|table)": "XML or HTML", "%PDF-": "PDF"}
+
+
+def read_delimited(stream: IO[bytes], request: Request) -> tuple[Heading, str, Iterator[pl.DataFrame]]:
+    """The heading, the separator, and the rows a block at a time."""
+    blocks = _whole_lines(stream, request)
+    first = next(blocks, "")
+    _refuse_other_formats(first, request.name)
+    skipped = request.options.skip_rows or 0
+    first = first.split("\n", skipped)[-1] if skipped <= first.count("\n") else ""
+    request.notes.count("Skipped the first {} row(s), as asked.", skipped)
+    separator = request.options.separator
+    if declared := re.match(r'"?sep=([\t -!#-~])"?[,;\t]*\n', first):
+        first, skipped, separator = first[declared.end() :], skipped + 1, separator or declared[1]
+    quotes = request.options.quotes is not False
+    dialect = Dialect(separator or _find_separator(first, quotes, request), quotes)
+    if dialect.separator in _SEPARATORS and dialect.separator not in ",\t":
+        request.notes.add(f"Fields are separated by {_SEPARATORS[dialect.separator]}.")
+
+    batches = _records(chain([first], blocks), dialect, skipped + 1, request)
+    head = next(batches)
+    heading = find_heading(
+        [[cell.strip() for cell in dialect.fields(record)] for record in head["text"].head(HEAD_ROWS)], request
+    )
+    body = with_last(chain([head[heading.first_row :]], batches))
+    return heading, dialect.separator, (_split(records, dialect, heading, request, last) for records, last in body)
+
+
+def _whole_lines(stream: IO[bytes], request: Request) -> Iterator[str]:
+    """Blocks of lines joined by \\n, without the last line end."""
+    rest, mark = "", "\ufeff"
+    for (block, encoding), last in with_last(text_blocks(stream, request.name, request.options.encoding)):
+        if encoding not in (None, "utf-8"):
+            request.notes.add(f"Read as {encoding} text.")
+        text, mark = rest + block.removeprefix(mark), ""
+        # The \n of a \r\n may be in the next block.
+        held = "\r" if text.endswith("\r") and not last else ""
+        if "\r" in text:
+            text = re.sub("\r+\n?" if "\r\r\n" in text else "\r\n?", "\n", text.removesuffix(held))
+        if last:
+            yield text.removesuffix("\x1a").removesuffix("\n")
+            return
+        lines, found, rest = text.rpartition("\n")
+        rest += held
+        if len(rest) > MAX_LINE_BYTES:
+            raise long_line(request.name)
+        if found:
+            yield lines
+
+
+def _refuse_other_formats(text: str, name: str) -> None:
+    start = text[:1000]
+    if 4 * start.count("\0") > len(start):
+        raise InputError(f"{name} is not a text table. If it is UTF-16, give --encoding utf-16-le.")
+    for pattern, form in _OTHER_FORMATS.items():
+        if re.match(pattern, start):
+            raise InputError(f"{name} is {form}. Tables are read from CSV, TSV, xlsx, Parquet and LIBSVM text.")
+
+
+def _find_separator(text: str, quotes: bool, request: Request) -> str:
+    """The one that splits the most records into the same number of fields."""
+    size = max(_HEAD_CHARACTERS, text.find("\n", _HEAD_CHARACTERS))
+    lines = [line for line in text[:size].split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()]
+    if not lines:
+        return ","
+    # A lone column of text may be full of commas and spaces.
+    lone = len(request.needed) == 1 and request.like is not None
+    if lone and name_key(lines[0].strip('" ')) == name_key(request.needed[0]):
+        return _ONE_COLUMN
+    head = "\n".join(lines)
+    shares = {separator: _agreement(head, Dialect(separator, quotes)) for separator in _SEPARATORS if separator in head}
+    if lone and request.like and not request.like.header:
+        separator = request.like.separator or ","
+        return separator if shares.get(separator, 0) > 0.9 else _ONE_COLUMN
+    spaces = shares.pop(" ", 0)
+    best = max(shares, key=shares.__getitem__, default=_ONE_COLUMN)
+    return " " if spaces > 0.9 and shares.get(best, 0) < 0.5 else best
+
+
+def _agreement(head: str, dialect: Dialect) -> float:
+    records = dialect.records(_single_spaces(head, dialect), final=True).frame["text"]
+    widths = Counter(width for width in dialect.field_counts(records) if width > 1)
+    return max(widths.values(), default=0) / len(records)
+
+
+def _single_spaces(text: str, dialect: Dialect) -> str:
+    """Where spaces separate the fields, a run of them counts as one."""
+    return re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text)) if dialect.separator == " " else text
+
+
+def _records(blocks: Iterator[str], dialect: Dialect, line: int, request: Request) -> Iterator[pl.DataFrame]:
+    rest = ""
+    for block, last in with_last(blocks):
+        records = dialect.records(rest + _single_spaces(block, dialect), final=last)
+        request.notes.count("Kept the stray quotes in {} row(s) as text.", records.stray_quotes)
+        if records.lines:
+            yield records.frame.with_columns(pl.col("line") + line)
+        rest, line = records.rest, line + records.lines
+
+
+def _split(records: pl.DataFrame, dialect: Dialect, heading: Heading, request: Request, last: bool) -> pl.DataFrame:
+    width, separator, text = len(heading.names), dialect.separator, pl.col("text")
+    blank = records["text"].str.strip_chars(f' \t\0{separator}"' if dialect.quotes else f" \t\0{separator}") == ""
+    request.notes.count("Skipped {} empty row(s).", blank.sum())
+    records = records.filter(~blank)
+    records = records.with_columns(fields=dialect.field_counts(records["text"]))
+    # Some programs end every row but the header with a separator.
+    if (records["fields"] == width + 1).all() and records["text"].str.ends_with(separator).all():
+        records = records.with_columns(text.str.strip_suffix(separator), fields=pl.lit(width))
+    if last:
+        records = without_end_notes(records, width, request.notes)
+    if not (long := records.filter(pl.col("fields") > width)).is_empty():
+        raise InputError(
+            f"Line {long['line'][0]:,} of {request.name} has {long['fields'][0]:,} fields, but the table has "
+            f"{counted(width, 'column')}. Put quotes around a cell that holds {separator!r}, "
+            "or give --separator or --skip-rows."
+        )
+    request.notes.count("Filled {} short row(s) with missing values.", (records["fields"] < width).sum())
+    schema = dict.fromkeys(heading.names, pl.String)
+    if records.is_empty():
+        return pl.DataFrame(schema=schema)
+    # An empty first row fixes the width, which polars would take from the first record.
+    content = f"{separator * (width - 1)}\n{records['text'].str.join(chr(10)).item()}\n".encode()
+    quote = '"' if dialect.quotes else None
+    frame = pl.read_csv(content, has_header=False, separator=separator, quote_char=quote, infer_schema=False)
+    frame.columns = list(heading.names)
+    return frame[1:]

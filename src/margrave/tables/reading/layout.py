@@ -1,0 +1,90 @@
+"""What goes into reading a file, and what comes out."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from margrave.errors import InputError
+from margrave.tables.columns.spelling import Spellings
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each is worked out from the file unless it is given."""
+
+    separator: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    encoding: str | None = None
+    sheet: str | None = None  # a name, or a position from 1
+    quotes: bool | None = None
+    decimal: str | None = None
+    dates: str | None = None
+
+    def __post_init__(self) -> None:
+        separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(self.separator or "", self.separator)
+        object.__setattr__(self, "separator", separator)
+        if separator is not None and (len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0'):
+            raise InputError(f"--separator takes one ASCII character, 'tab' or 'space', not {separator!r}.")
+        if self.skip_rows is not None and self.skip_rows < 0:
+            raise InputError("--skip-rows cannot be negative.")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+        if self.dates not in (None, "dmy", "mdy"):
+            raise InputError(f"--dates takes dmy or mdy, not {self.dates!r}.")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a file was read. A model keeps its training file's, to settle what a file to score leaves open."""
+
+    names: tuple[str, ...]
+    header: bool = True
+    separator: str | None = None  # None unless the file is text
+    spellings: Spellings = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pl.DataFrame  # with decimal points, and dates year first
+    written: pl.DataFrame  # the same cells as the file has them
+    layout: Layout
+    notes: tuple[str, ...]
+
+
+@dataclass
+class Notes:
+    """Everything that was assumed, skipped or changed so far. In a counted note, {} stands for the count."""
+
+    plain: dict[str, None] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def add(self, note: str) -> None:
+        self.plain[note] = None
+
+    def count(self, note: str, count: float) -> None:
+        if count:
+            self.counts[note] += int(count)
+
+    def lines(self) -> tuple[str, ...]:
+        counted = (
+            note.replace("{}", f"{count:,}", 1).replace("(s)", "" if count == 1 else "s", 1)
+            for note, count in self.counts.items()
+        )
+        return (*self.plain, *counted)
+
+
+@dataclass(frozen=True)
+class Request:
+    """One reading of one file."""
+
+    name: str  # of the file, for messages
+    options: ReadOptions
+    like: Layout | None
+    optional: tuple[str, ...]  # the columns of `like` that the file may lack
+    notes: Notes = field(default_factory=Notes)
+
+    @property
+    def needed(self) -> tuple[str, ...]:
+        return tuple(name for name in self.like.names if name not in self.optional) if self.like else ()

@@ -1,0 +1,64 @@
+"""Rows that are not data: repeated headers, totals and notes below the table."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+import polars as pl
+
+from margrave.tables.columns.cells import is_missing, numbers
+from margrave.tables.reading.header import Row
+from margrave.tables.reading.layout import Notes
+
+Item = TypeVar("Item")
+
+_MOST_END_NOTES = 10
+_TOTAL = re.compile(r"(?i)((grand )?totals?|totale|sum|summe|gesamt|somme|[合总總][计計])\s*[:：]?")
+
+
+def with_last(items: Iterable[Item]) -> Iterator[tuple[Item, bool]]:
+    """Each item, and whether it is the last."""
+    waiting: list[Item] = []
+    for item in items:
+        if waiting:
+            yield waiting.pop(), False
+        waiting.append(item)
+    if waiting:
+        yield waiting.pop(), True
+
+
+def without_end_notes(records: pl.DataFrame, width: int, notes: Notes) -> pl.DataFrame:
+    """Drops last lines such as "Source: ..." that have no separator at all."""
+    count = 0
+    for text, fields in reversed(records.tail(_MOST_END_NOTES).select("text", "fields").rows()):
+        is_note = text.startswith("```") or (width > 2 and re.search(r"[^\W\d]{2}.*[ :：]|[^\x00-\x7f]{4}", text))
+        if fields > 1 or width == 1 or not is_note or count + 1 == records.height:
+            break
+        count += 1
+    notes.count("Skipped {} line(s) of notes below the table.", count)
+    return records.head(records.height - count)
+
+
+def without_repeated_header(frame: pl.DataFrame, header: Row | None, notes: Notes) -> pl.DataFrame:
+    """Files that were joined end to end have one for each part."""
+    named = [(cells, name) for cells, name in zip(frame, header or [], strict=False) if name]
+    if len(named) < 2 or not (named[1][0].str.strip_chars() == named[1][1]).any():
+        return frame
+    same = pl.DataFrame([cells.str.strip_chars(" \t\ufeff").eq_missing(name) for cells, name in named])
+    repeats = same.select(pl.all_horizontal(pl.all())).to_series()
+    notes.count("Skipped {} repeat(s) of the header.", repeats.sum())
+    return frame.filter(~repeats)
+
+
+def without_totals(frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+    """Drops a last row that says "Total", as no other does, and otherwise holds only numbers."""
+    if frame.height < 2:
+        return frame
+    cells = pl.Series(frame.row(-1), dtype=pl.String).str.strip_chars()
+    words = (numbers(cells).is_null() & ~is_missing(cells)).arg_true()
+    if len(words) != 1 or not _TOTAL.fullmatch(label := cells[words[0]]):
+        return frame
+    if (frame.to_series(words[0]).str.strip_chars() == label).sum() > 1:
+        return frame
+    notes.add(f"Skipped 1 row of totals, labelled {label!r}.")
+    return frame.head(-1)
