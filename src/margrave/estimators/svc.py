@@ -1,0 +1,93 @@
+"""The kernel support vector classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from margrave.arrays import Floats
+from margrave.estimators.svc_base import KernelClassifier
+from margrave.estimators.svc_folds import FoldFitter
+from margrave.runtime.threads import single_threaded_blas
+from margrave.scoring.scorer import Scheme
+
+
+class SVC(KernelClassifier):
+    """Minimises ½‖w‖² + C Σ weight · max(0, 1 - t (w·φ(x) + b)) in the feature space φ of a kernel.
+
+    The parameters and fitted attributes are those of scikit-learn's `SVC`, with these changes and additions.
+
+    Parameters
+    ----------
+    C : `inf` asks for a hard margin, and raises `NotSeparableError` where there is none.
+    tol : The relative duality gap to prove. None means 1e-4.
+    max_iter : Counts working sets, not single pairs of multipliers.
+    multi_class : "ovo" fits each pair of classes; "ovr" fits each class against the rest.
+    probability : Platt scaling on five folds. Decision values are then log-odds, and labels follow them.
+    device : "cuda" computes kernel values on a GPU. None leaves X where it is.
+    shrinking, cache_size, break_ties, random_state : Accepted, and change nothing.
+
+    Attributes
+    ----------
+    certificate_ : The primal objective, summed over the two-class problems, and a bound on its relative error.
+    margin_ : 2 / ‖w‖, for each two-class problem.
+    gamma_ : The value that `gamma` stood for.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: str | float = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float | None = None,
+        cache_size: float = 200,
+        class_weight: Any = None,
+        verbose: int = False,
+        max_iter: int | None = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        multi_class: Scheme = "ovo",
+        device: str | None = None,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.multi_class = multi_class
+        self.device = device
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        with single_threaded_blas():
+            task = self._task(X, y, sample_weight)
+            kernel = self._kernel(task.gamma(self.gamma) if self._uses_gamma else 1.0)
+            gram = task.gram(kernel)
+            fitter = FoldFitter(task, gram) if self.probability else None
+            self._fit_all_rows(task, kernel, gram, self.C, fitter and fitter.steering)
+            if fitter:
+                self._calibrate(task, self._held_out_scores(fitter))
+        return self
+
+    def _held_out_scores(self, fitter: FoldFitter) -> Floats:
+        task = fitter.task
+        folds = task.calibration_folds()
+        scores = np.full((len(task.data.rows), len(task.problems)), np.nan)
+        for fold, models in zip(folds, fitter.fit(folds, np.array([self.C]), self._fold_stopping()), strict=True):
+            points, place = np.unique(task.distinct.point_of[fold.test], return_inverse=True)
+            scores[fold.test] = fitter.scores(models, points)[place, 0]
+        return scores

@@ -1,0 +1,125 @@
+"""What `SVC` and `SVCCV` share: the final fit, and scikit-learn's fitted attributes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints
+from margrave.estimators.calibration import platt_calibration
+from margrave.estimators.inputs import training_set
+from margrave.estimators.multiclass import scheme_of
+from margrave.estimators.parameters import Rule, check_parameters, integer_from, number, one_of
+from margrave.estimators.svc_task import KernelTask
+from margrave.estimators.svm import SupportVectorMachine
+from margrave.problems.kernel.dual import Primal
+from margrave.problems.kernel.function import Kernel
+from margrave.problems.kernel.gram import Gram
+from margrave.runtime.progress import current_watcher
+from margrave.runtime.threads import run_all
+from margrave.scoring.scorer import Scheme, Scorer
+from margrave.solvers.driver import Solution, Stopping
+from margrave.solvers.kernel.solve import solve
+
+GAMMA = one_of("scale", "auto") | number("a finite number from 0", lambda value: 0 <= value < np.inf)
+
+_TOLERANCE = 1e-4
+_FOLD_TOLERANCE = 1e-3
+_RULES = {
+    "kernel": one_of("linear", "poly", "rbf", "sigmoid", "precomputed") | Rule("a function", callable),
+    "degree": integer_from(0),
+    "gamma": GAMMA,
+    "coef0": number("a finite number", lambda value: abs(value) < np.inf),
+    "multi_class": one_of("ovo", "ovr"),
+    "decision_function_shape": one_of("ovr", "ovo"),
+}
+
+
+class KernelClassifier(SupportVectorMachine):
+    kernel: Any
+    degree: int
+    coef0: float
+    probability: bool
+    multi_class: Scheme
+    decision_function_shape: str
+
+    def decision_function(self, X: Any) -> Floats:
+        """(rows,) for two classes; else a column per class, or per pair with `decision_function_shape="ovo"`."""
+        scores = self._scores(X)
+        if self.decision_function_shape != "ovo" or self.scorer_.scheme != "ovo":
+            return self.scorer_.decisions(scores)
+        return replace(self.scorer_, scheme="ovr").decisions(scores)
+
+    def _task(self, X: Any, y: Any, sample_weight: Any) -> KernelTask:
+        check_parameters(self, _RULES)
+        data = training_set(self, X, y, sample_weight, check_finite=False)
+        scheme = scheme_of(data.codes, len(data.classes), self.multi_class)
+        return KernelTask(data, scheme, self.kernel == "precomputed")
+
+    def _kernel(self, gamma: float) -> Kernel:
+        if callable(self.kernel):
+            return Kernel("callable", function=self.kernel)
+        return Kernel(self.kernel, gamma, int(self.degree), float(self.coef0))
+
+    @property
+    def _uses_gamma(self) -> bool:
+        return self.kernel in ("rbf", "poly", "sigmoid")
+
+    def _fold_stopping(self) -> Stopping:
+        return self._stopping(_FOLD_TOLERANCE)
+
+    def _fit_all_rows(
+        self, task: KernelTask, kernel: Kernel, gram: Gram, C: float, steering: Gram | None = None
+    ) -> None:
+        stopping, finished = self._stopping(_TOLERANCE), _counter(len(task.problems))
+
+        def fit_problem(problem: tuple[Ints, Floats]) -> Solution[Primal]:
+            solution = solve(gram, task.dual(problem, C, task.weights), stopping, steering)
+            finished()
+            return solution
+
+        solutions = run_all(fit_problem, task.problems)
+        primals = [solution.point for solution in solutions]
+        coef = task.coef([points for points, _ in task.problems], primals)
+        intercept = np.array([primal.intercept for primal in primals])
+        machine = task.machine(kernel, coef, intercept, C, task.data.weights)
+
+        data = task.data
+        self.scorer_ = Scorer(data.classes, machine, task.scheme)
+        self.classes_, self.class_weight_ = data.classes, data.class_weights
+        self.support_, self.support_vectors_ = machine.support.astype(np.int32), machine.vectors
+        self.n_support_ = machine.counts.astype(np.int32)
+        self.dual_coef_, self.intercept_ = machine.coef, machine.intercept
+        self.gamma_ = self._gamma = kernel.gamma
+        self.shape_fit_ = (data.caller_rows, self.n_features_in_)
+        self.n_iter_ = np.array([len(solution.loss_curve) for solution in solutions], dtype=np.int32)
+        self.probA_ = self.probB_ = np.empty(0)
+        self._set_margin(np.array([primal.squared_norm for primal in primals]))
+        self.fit_status_ = int(not all(solution.certificate.converged for solution in solutions))
+        self._record(solutions)
+
+    def _calibrate(self, task: KernelTask, held_out_scores: Floats) -> None:
+        data = task.data
+        calibration = platt_calibration(held_out_scores, data.codes, data.weights, len(data.classes), task.scheme)
+        self.scorer_ = replace(self.scorer_, calibration=calibration)
+        # LIBSVM's sigmoid is 1 / (1 + exp(A z + B)) for the first class, whose score is -z when there are two.
+        self.probA_, self.probB_ = -calibration[:, 0], calibration[:, 1] * (1 if task.scheme == "binary" else -1)
+
+    @property
+    def coef_(self) -> Floats:
+        """(outputs, features), for the linear kernel."""
+        if self.kernel != "linear" or not self.__sklearn_is_fitted__():
+            raise AttributeError("coef_ is only available after a fit with the linear kernel.")
+        return np.asarray(self.scorer_.machine.coef_by_output() @ self.support_vectors_)  # type: ignore[attr-defined]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+
+def _counter(total: int) -> Callable[[], None]:
+    watcher, done = current_watcher(), iter(range(1, total + 1))
+    return lambda: watcher("fitting", next(done) / total)

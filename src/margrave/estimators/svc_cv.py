@@ -1,0 +1,120 @@
+"""The kernel support vector classifier, with C and gamma chosen by cross-validation."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from margrave.arrays import Floats
+from margrave.errors import InputError
+from margrave.estimators.folds import Fold, splitter_folds
+from margrave.estimators.search import Axis, Ledger, log_axis
+from margrave.estimators.svc_base import GAMMA, KernelClassifier
+from margrave.estimators.svc_folds import FoldFitter, FoldModels
+from margrave.estimators.svc_task import KernelTask
+from margrave.problems.kernel.function import Kernel
+from margrave.runtime.threads import single_threaded_blas
+from margrave.scoring.kernel import KernelMachine
+from margrave.scoring.scorer import Scheme
+
+_C_RANGE = (0.1, 1000.0)
+_GAMMA_RANGE = (1 / 16, 16.0)  # times the value of gamma="scale"
+
+
+class SVCCV(KernelClassifier):
+    """An `SVC` whose C and gamma score best on held-out rows, refitted on all rows.
+
+    Parameters
+    ----------
+    Cs : The values to try, or how many to spread from 0.1 to 1000.
+    gammas : The values to try, which may include "scale" and "auto", or how many to spread from a sixteenth of
+        "scale" to sixteen times it. A grid given as a count widens while the best point lies on its edge.
+    cv : A number of stratified folds, a scikit-learn splitter, or a list of (train, test) index arrays.
+    scoring : A scikit-learn scorer or its name. None means the log loss of the best-scaled decision values.
+
+    The others are those of `SVC`.
+
+    Attributes
+    ----------
+    C_, gamma_ : The chosen values.
+    Cs_, gammas_ : The grid that was tried.
+    search_ : Validation and training scores, of shape (folds, gammas, Cs), and out-of-fold scores at the best point.
+    """
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = 5,
+        gammas: Any = 5,
+        cv: Any = None,
+        scoring: Any = None,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        probability: bool = False,
+        tol: float | None = None,
+        class_weight: Any = None,
+        verbose: int = False,
+        max_iter: int | None = -1,
+        decision_function_shape: str = "ovr",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        multi_class: Scheme = "ovo",
+        device: str | None = None,
+    ) -> None:
+        self.Cs = Cs
+        self.gammas = gammas
+        self.cv = cv
+        self.scoring = scoring
+        self.kernel = kernel
+        self.degree = degree
+        self.coef0 = coef0
+        self.probability = probability
+        self.tol = tol
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.multi_class = multi_class
+        self.device = device
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        with single_threaded_blas():
+            task = self._task(X, y, sample_weight)
+            axes = [self._gamma_axis(task), log_axis("Cs", self.Cs, *_C_RANGE)]
+            ledger = Ledger(self, task.data, splitter_folds(self.cv, task.data, X, groups), task.scheme)
+            (self.gammas_, self.Cs_), self.search_ = ledger.search(axes, partial(self._fit_grid, task, ledger))
+            kernel = self._kernel(float(self.gammas_[self.search_.best[0]]))
+            self.C_ = float(self.Cs_[self.search_.best[1]])
+            self._fit_all_rows(task, kernel, task.gram(kernel), self.C_)
+            if self.probability:
+                self._calibrate(task, self.search_.out_of_fold[task.data.rows])
+        return self
+
+    def _gamma_axis(self, task: KernelTask) -> Axis:
+        if not self._uses_gamma:
+            return Axis(np.ones(1))
+        if isinstance(self.gammas, int | np.integer):
+            return log_axis("gammas", self.gammas, *task.gamma("scale") * np.array(_GAMMA_RANGE))
+        if np.ndim(self.gammas) != 1 or not all(map(GAMMA.holds, self.gammas)):
+            raise InputError(f"gammas must be a count, or a list in which each is {GAMMA.description}.")
+        return log_axis("gammas", [task.gamma(setting) for setting in self.gammas], *_GAMMA_RANGE)
+
+    def _fit_grid(self, task: KernelTask, ledger: Ledger, grid: Sequence[Floats]) -> None:
+        Cs, points = np.unique(grid[1]), np.arange(len(task.codes))
+        for gamma in np.unique(grid[0]).tolist():
+            kernel = self._kernel(gamma)
+            fitter = FoldFitter(task, task.gram(kernel))
+            for number, models in enumerate(fitter.fit(ledger.folds, Cs, self._fold_stopping())):
+                scores = fitter.scores(models, points)
+                for k, C in enumerate(Cs.tolist()):
+                    machine = partial(_fold_machine, task, kernel, ledger.folds[number], models, k, C)
+                    ledger.record(number, (gamma, C), scores[task.distinct.point_of, k], machine)
+
+
+def _fold_machine(task: KernelTask, kernel: Kernel, fold: Fold, models: FoldModels, k: int, C: float) -> KernelMachine:
+    weights = task.data.weights * np.bincount(fold.train, minlength=len(task.data.rows))
+    return task.machine(kernel, models.coef[k], models.intercept[k], C, weights)

@@ -1,0 +1,1 @@
+"""Kernels, their matrices a tile at a time, and the kernel SVM's duality gap."""

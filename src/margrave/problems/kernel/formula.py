@@ -1,0 +1,184 @@
+"""The matrices of the built-in kernels: by panels for narrow or sparse rows, by BLAS for wide dense ones."""
+
+import copy
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from margrave.arrays import Features, Floats, Ints
+from margrave.problems.kernel import loops
+from margrave.problems.kernel.function import Kernel
+from margrave.problems.kernel.gram import Gram, aligned, empty_tile, read_only
+from margrave.runtime.lanes import WIDTH, padded
+from margrave.runtime.threads import row_ranges, run_all
+
+_FLOAT32 = np.dtype(np.float32)
+# The limits within which float32 values are good to about three digits, and far from overflow.
+_ROUGH_CANCELLATION = 1e4
+_ROUGH_RADII = (1e-6, 1e6)
+_BLOCK_ENTRIES = 1 << 19
+
+
+class FormulaGram(Gram):
+    """Rows are centred and scaled so that the kernel is one of the shapes in `loops`."""
+
+    norms: Floats  # the squared norm of each scaled column point
+
+    def __init__(self, kernel: Kernel, centre: Floats) -> None:
+        self.centre = centre
+        if kernel.name == "rbf":
+            self.shape, stretch, self.constant = loops.RBF, 2 / math.log(2), 0.0
+        elif kernel.name == "sigmoid":
+            self.shape, stretch, self.constant = loops.SIGMOID, 2 / math.log(2), kernel.coef0 * 2 / math.log(2)
+        else:
+            self.shape, stretch, self.constant = int(kernel.degree), 1.0, kernel.coef0
+        self.scale = math.sqrt(stretch) * math.sqrt(kernel.gamma)
+        self.definite = self.shape != loops.SIGMOID and self.constant >= 0
+
+    @cached_property
+    def radii(self) -> Floats:
+        if self.shape < 0:
+            return np.ones(len(self.norms))
+        with np.errstate(over="ignore"):
+            return np.asarray((self.norms + abs(self.constant)) ** (self.shape / 2))
+
+    @cached_property
+    def cancellation(self) -> float:  # type: ignore[override]
+        return 1.0 + (self.shape if self.shape >= 0 else float(self.norms.max(initial=0)))
+
+    def rough(self) -> Gram:
+        in_range = _ROUGH_RADII[0] < self.radii.max(initial=0) < _ROUGH_RADII[1]
+        return self._float32 if in_range and self.cancellation < _ROUGH_CANCELLATION else self
+
+    @cached_property
+    def _float32(self) -> Self:
+        return self._cast(_FLOAT32)
+
+    def _cast(self, dtype: np.dtype) -> Self:
+        twin = copy.copy(self)
+        twin.dtype = dtype
+        return twin
+
+    def _offsets(self, norms: Floats) -> Floats:
+        offsets = norms * -0.5 if self.shape == loops.RBF else np.full(len(norms), self.constant / 2)
+        return offsets.astype(self.dtype, copy=False)
+
+
+class PanelGram(FormulaGram):
+    """Skips zeros, and takes a value from inner product to weighted sum without leaving the registers."""
+
+    columns_each = 2048
+
+    def __init__(self, kernel: Kernel, centre: Floats, X: Features, rows: Ints) -> None:
+        super().__init__(kernel, centre)
+        self.right, self.norms = self._compressed(X, rows)
+        self.left, self.n_features = self.right, X.shape[1]
+        lengths = np.diff(self.right[0])
+        self.panel_lines = 2 + min(self.n_features, WIDTH * int(lengths.max(initial=0)))
+        self.cost = 0.5 + len(self.right[1]) / max(1, len(rows)) / 16
+
+    def __len__(self) -> int:
+        return len(self.left[3])
+
+    def against(self, X: Features) -> Self:
+        twin = copy.copy(self)
+        twin.left = self._compressed(X, np.arange(X.shape[0]))[0]
+        return twin
+
+    def tile(self, rows: Ints, columns: Ints) -> Floats:
+        tile = aligned(len(rows) * padded(len(columns)), self.dtype).reshape(len(rows), -1)
+        self._run(rows, columns, np.empty(0, self.dtype), tile)
+        return tile
+
+    def _multiplier(self, columns: Ints, coef: Floats) -> Callable[[Ints], Floats]:
+        if coef.ndim == 2:
+            return super()._multiplier(columns, coef)
+        weights = np.zeros(padded(len(coef)), self.dtype)
+        weights[: len(coef)] = coef
+        return lambda rows: self._run(rows, columns, weights, np.empty((0, 0), self.dtype))
+
+    def _run(self, rows: Ints, columns: Ints, coef: Floats, tile: Floats) -> Floats:
+        panel = aligned(self.panel_lines * WIDTH, self.dtype)
+        panel[: 2 * WIDTH] = 0
+        slots, sums = np.zeros(self.n_features, np.uint32), np.zeros(len(rows))
+        loops.panel_tile(self.left, rows, self.right, columns, self.shape, slots, panel, coef, tile, sums)
+        return sums
+
+    def _cast(self, dtype: np.dtype) -> Self:
+        twin = super()._cast(dtype)
+        starts, features, values, offsets = self.right
+        twin.left = twin.right = starts, features, values.astype(dtype), offsets.astype(dtype)
+        return twin
+
+    def _compressed(self, X: Features, rows: Ints) -> tuple[loops.SparseRows, Floats]:
+        if sp.issparse(X):
+            X = centred_sparse(X[rows], self.centre)
+            starts, features, values = X.indptr.astype(np.uint64), X.indices.astype(np.uint32), X.data
+        else:
+            # Pages that are never written cost nothing.
+            room = len(rows) * X.shape[1]
+            starts, features, values = np.zeros(len(rows) + 1, np.uint64), np.empty(room, np.uint32), np.empty(room)
+            loops.compress_rows(read_only(X), rows, self.centre, starts, features, values)
+            features, values = features[: starts[-1]], values[: starts[-1]]
+        norms = np.empty(len(rows))
+        with np.errstate(over="ignore"):
+            values *= self.scale
+            loops.sparse_norms(starts, values, norms)
+            return (starts, features, values.astype(self.dtype, copy=False), self._offsets(norms)), norms
+
+
+class BlasGram(FormulaGram):
+    """Reads the caller's X in place: preparing a block costs little beside multiplying it."""
+
+    rows_each = 512
+
+    def __init__(self, kernel: Kernel, centre: Floats, X: Floats, rows: Ints) -> None:
+        super().__init__(kernel, centre)
+        self.left = self.right = read_only(X), rows
+        self.cost = 1.0 + X.shape[1] / 28
+        # With few features the tile must stay in the cache; with very many, one product must stay short.
+        self.columns_each = 512 if X.shape[1] < 256 else max(256, min(4096, (1 << 23) // X.shape[1]))
+        blocks = (rows[part] for part in row_ranges(len(rows), _BLOCK_ENTRIES // X.shape[1]))
+        self.norms = np.concatenate(run_all(lambda block: self._block(self.right[0], block)[1], blocks))
+
+    def __len__(self) -> int:
+        return len(self.left[1])
+
+    def against(self, X: Features) -> Self:
+        twin = copy.copy(self)
+        twin.left = read_only(X.toarray() if sp.issparse(X) else X), np.arange(X.shape[0])
+        return twin
+
+    def tile(self, rows: Ints, columns: Ints) -> Floats:
+        right = self._block(self.right[0], self.right[1][columns])
+        # Given one array twice, BLAS computes only half of the product.
+        same = rows is columns and self.left is self.right
+        return self._tile(right if same else self._block(self.left[0], self.left[1][rows]), right)
+
+    def tiler(self, columns: Ints) -> Callable[[Ints], Floats]:
+        right, (X, numbers) = self._block(self.right[0], self.right[1][columns]), self.left
+        return lambda rows: self._tile(self._block(X, numbers[rows]), right)
+
+    def _block(self, X: Floats, rows: Ints) -> tuple[Floats, Floats]:
+        block, norms = np.empty((len(rows), X.shape[1]), self.dtype), np.empty(len(rows))
+        loops.dense_rows(X, rows, self.centre, self.scale, block, norms)
+        return block, norms
+
+    def _tile(self, left: tuple[Floats, Floats], right: tuple[Floats, Floats]) -> Floats:
+        count = len(right[1])
+        tile, their_offsets = empty_tile(len(left[1]), count, self.dtype), np.zeros(padded(count), self.dtype)
+        with np.errstate(over="ignore", invalid="ignore"):
+            their_offsets[:count] = self._offsets(right[1])
+            np.matmul(left[0], right[0].T, out=tile[:, :count])
+            loops.finish_tile(tile, self._offsets(left[1]), their_offsets, self.shape)
+        return tile
+
+
+def centred_sparse(X: Any, centre: Floats) -> Any:
+    """A float64 copy of X less `centre`, which is zero in all but a few columns."""
+    X = X.astype(np.float64)
+    return X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(centre[None]) if centre.any() else X

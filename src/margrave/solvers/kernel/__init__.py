@@ -1,0 +1,1 @@
+"""The kernel SVM's dual, solved a working set at a time."""

@@ -1,0 +1,100 @@
+"""Passes over all the points in play: how far from optimal they are, and which to work on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from margrave.arrays import Bools, Floats, Ints
+from margrave.problems.kernel.dual import Dual
+from margrave.runtime.jit import kernel
+from margrave.runtime.lanes import TAG_LIMIT
+
+_SMALLEST_SET = 512
+
+
+@dataclass(frozen=True)
+class Survey:
+    bottom: float  # the least residual that can fall
+    top: float  # the greatest that can rise
+    gap: float
+    free: int
+    violators: Ints  # half a working set of the worst
+
+    @property
+    def violation(self) -> float:
+        return self.top - self.bottom
+
+    @property
+    def middle(self) -> float:
+        return (self.top + self.bottom) / 2
+
+
+def survey_of(dual: Dual, expected_free: int) -> Survey:
+    """Larger working sets take fewer steps. They pay while the tile stays small beside the update that follows."""
+    n_points = len(dual.points)
+    size = max(_SMALLEST_SET, min(n_points // 24, TAG_LIMIT // 2), min(2 * expected_free, n_points // 6, TAG_LIMIT))
+    values, violators = np.empty(size // 4), np.empty((2, size // 4), np.intp)
+    top = _worst_violators(dual.residual, dual.coef, dual.high, 1.0, values, violators[0])
+    bottom = -_worst_violators(dual.residual, dual.coef, dual.low, -1.0, values, violators[1])
+    gap, free = estimated_gap(dual.residual, dual.coef, dual.low, dual.high, (top + bottom) / 2)
+    return Survey(bottom, top, gap, free, violators.ravel())
+
+
+def working_set(dual: Dual, survey: Survey, previous: Ints) -> Ints:
+    """The worst violators, and points that the last step left free, without which successive steps zigzag."""
+    coef = dual.coef[previous]
+    candidates = np.concatenate(
+        [survey.violators, previous[(coef > dual.low[previous]) & (coef < dual.high[previous])]]
+    )
+    first = np.unique(candidates, return_index=True)[1]
+    return candidates[np.sort(first)[: 2 * len(survey.violators)]]
+
+
+def in_play(dual: Dual, survey: Survey) -> Bools:
+    """LIBSVM's rule: a point stays while it is free, or is one half of some violating pair."""
+    can_rise, can_fall = dual.coef < dual.high, dual.coef > dual.low
+    keep = (can_rise & (dual.residual >= survey.bottom)) | (can_fall & (dual.residual <= survey.top))
+    keep[survey.violators] = True
+    return keep
+
+
+@kernel
+def _worst_violators(
+    residual: Floats, coef: Floats, bounds: Floats, side: float, values: Floats, positions: Ints
+) -> float:
+    """Finds the points not at `bounds` whose `side * residual` is greatest, and returns the greatest.
+
+    `values` and `positions` are a heap with its least value first. Places that stay empty hold position 0.
+    """
+    for place in range(len(values)):
+        values[place], positions[place] = -np.inf, 0
+    greatest = least = -np.inf
+    for point in range(len(residual)):
+        value = side * residual[point]
+        if (value > least) & (coef[point] != bounds[point]):
+            place, child = 0, 1
+            while child < len(values):
+                child += child + 1 < len(values) and values[child + 1] < values[child]
+                if values[child] >= value:
+                    break
+                values[place], positions[place] = values[child], positions[child]
+                place, child = child, 2 * child + 1
+            values[place], positions[place] = value, point
+            greatest, least = max(greatest, value), values[0]
+    return greatest
+
+
+@kernel
+def estimated_gap(residual: Floats, coef: Floats, low: Floats, high: Floats, default: float) -> tuple[float, int]:
+    """The duality gap with the free points' mean residual as intercept, or else `default`, and their number."""
+    total, free = 0.0, 0
+    for point in range(len(residual)):
+        is_free = (coef[point] > low[point]) & (coef[point] < high[point])
+        total += residual[point] * is_free
+        free += is_free
+    level, gap = (total / free if free else default), 0.0
+    for point in range(len(residual)):
+        excess = residual[point] - level
+        top, bottom = high[point], low[point]
+        gap += excess * ((top if excess > 0 else bottom) - coef[point])
+    return gap, free
