@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from margrave.evaluation.results import Displayed, plain
 
 if TYPE_CHECKING:
     from margrave.arrays import Floats, Ints
-    from margrave.evaluation.evaluate import Evaluation
-    from margrave.evaluation.stability import Stability
-    from margrave.evaluation.thresholds import ThresholdChoice
+    from margrave.evaluation.results import Evaluation, ThresholdChoice
     from margrave.problems.certificate import Certificate
     from margrave.tables.model import TableModel
 
@@ -47,7 +47,7 @@ class Effect:
     """How far one feature or column moves the score."""
 
     name: str
-    # Linear models: the coefficient, where positive favours `label`.
+    # Linear models: how far one standard deviation of the feature moves the score; positive favours `label`.
     # Kernel models: how far the score moves, on average, when the column is shuffled.
     size: float
     label: str | None  # None for kernel models, whose effects have no one direction
@@ -85,21 +85,23 @@ class Training:
     decision: ThresholdChoice | None = None
     support_vectors: int | None = None
     margin: float | None = None
-    boundary: Boundary | None = None
+    boundary: Boundary | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
-class Result:
-    model: TableModel
+class Result(Displayed):
+    model: TableModel = field(repr=False)
     evaluation: Evaluation | None  # None where too few rows could be held out
     tested_on: str  # a phrase, such as "6,000 held-out rows (a random 20%)"
-    effects: tuple[Effect, ...]  # the strongest first
     notes: tuple[str, ...]  # sentences: what was done to the data, with counts
     warnings: tuple[str, ...]  # sentences: why the figures may mislead, such as a leak
     training: Training | None = None  # from `fit`
-    stability: Stability | None = None  # from `evaluate`
 
-    def _repr_html_(self) -> str:
-        from margrave.report.html import notebook_view
+    @property
+    def effects(self) -> tuple[Effect, ...]:
+        """The strongest first."""
+        return self.model.effects
 
-        return notebook_view(self)
+    def to_dict(self) -> dict[str, Any]:
+        findings = ("evaluation", "tested_on", "training", "effects", "notes", "warnings")
+        return self.model.description() | {name: plain(getattr(self, name)) for name in findings}

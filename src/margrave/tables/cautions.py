@@ -1,0 +1,77 @@
+"""What a user should hear before, or instead of, trusting a fit."""
+
+import warnings
+
+import numpy as np
+
+from margrave.errors import InputError
+from margrave.evaluation.results import Evaluation, Summary
+from margrave.tables.columns.encoder import Encoder
+from margrave.tables.columns.frames import counted
+from margrave.tables.columns.leaks import copies_of_target
+from margrave.tables.fitting import Prepared
+from margrave.tables.settings import Settings, goal_of
+from margrave.tables.targets import Target
+from margrave.wording import listed
+
+_PRACTICAL_ROWS_TUNED, _PRACTICAL_ROWS = 40_000, 100_000
+_FEW_TEST_ROWS = 10
+
+
+def check_task(settings: Settings, target: Target) -> None:
+    """Refuses the options that do not suit these classes."""
+    if target.multilabel and settings.model not in ("logistic", "auto"):
+        raise InputError("Several targets need --model logistic.")
+    if target.multilabel and settings.class_weight is not None:
+        raise InputError("--class-weight needs a single target. Use a weight column.")
+    if not target.multilabel and len(target.classes) == 2:
+        return
+    needs_two = [name for name in ("scorecard", "firth") if getattr(settings, name)]
+    needs_two += [name for name in goal_of(settings) if not (name == "threshold" and target.multilabel)]
+    if needs_two:
+        found = "there are several" if target.multilabel else f"{target.names[0]!r} has {len(target.classes)}"
+        raise InputError(f"--{needs_two[0].replace('_', '-')} needs one target with two classes, but {found}.")
+
+
+def announce_large_kernel_fit(settings: Settings, rows: int) -> None:
+    if settings.model != "svm" or settings.kernel == "linear" or settings.device == "cuda":
+        return
+    tuned = settings.C is None or (settings.gamma is None and settings.sigma is None)
+    if rows > (_PRACTICAL_ROWS_TUNED if tuned else _PRACTICAL_ROWS):
+        untuned = " Giving --C and --gamma skips the search." if tuned else ""
+        warnings.warn(
+            f"A kernel SVM on {rows:,} rows may be too slow to be practical, as its time grows with the square of the "
+            f"rows. The alternative is --model linear-svm, with --degree 2 for a curved boundary.{untuned}",
+            stacklevel=4,
+        )
+
+
+def leak_warnings(data: Prepared) -> list[str]:
+    if not isinstance(data.encoder, Encoder):
+        return []
+    return [
+        f"Possible leak: {name!r} alone gives the target away, like a copy of it. "
+        "Unless it is known before the outcome, the figures mean nothing: leave it out with --drop."
+        for name in copies_of_target(data.encoder.inputs(data.rows.X), data.rows.codes)
+    ]
+
+
+def separation_warning(summary: Summary) -> str:
+    terms = listed(summary.separated)
+    return f"The classes are separated by {terms}, so there is no finite estimate. Use --firth, or a penalty."
+
+
+def thin_evidence(evaluation: Evaluation | None, class_rows: dict[str, int]) -> list[str]:
+    """Names the classes with too few rows for their figures to be trusted."""
+    if evaluation is None:
+        return []
+    rare = [name for name, rows in class_rows.items() if rows < _FEW_TEST_ROWS]
+    if rare:
+        return [f"Fewer than {_FEW_TEST_ROWS} training rows have {listed(rare)}, so little can be learned of that."]
+    if evaluation.task == "binary" and evaluation.confusion is not None:
+        sizes = evaluation.confusion.sum(axis=1)
+        fewest = int(np.round(sizes.min() * evaluation.rows / sizes.sum()))
+        if fewest < _FEW_TEST_ROWS:
+            name = evaluation.classes[int(sizes.argmin())]
+            return [f"The test has only {counted(fewest, 'row')} of {name!r}, so mind the width of the intervals."]
+    return []

@@ -1,0 +1,74 @@
+"""Which inputs move a model's score most."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+
+from margrave.arrays import Features, Floats
+from margrave.tables.columns.encoder import Encoder
+from margrave.tables.model import TableModel
+from margrave.tables.result import Effect
+
+_STRONGEST = 20
+# A kernel model is probed with about this many rows in all, so a wide table gets few for each column.
+_PROBES, _FEWEST_ROWS, _MOST_ROWS = 5000, 10, 300
+
+
+def class_coefficients(model: TableModel) -> Floats:
+    """A row for each class or label, or one row for the positive one of two classes."""
+    coef = model.linear_machine("Coefficients").coef
+    if model.scorer.scheme != "ovo":
+        return coef
+    first, second = np.triu_indices(len(model.classes), 1)
+    by_class = np.zeros((len(model.classes), coef.shape[1]))
+    np.add.at(by_class, first, coef)
+    np.subtract.at(by_class, second, coef)
+    return by_class / len(by_class)
+
+
+def feature_moments(features: Features, weights: Floats | None) -> tuple[Floats, Floats]:
+    """Each feature's mean and standard deviation."""
+    shares = np.full(features.shape[0], 1 / features.shape[0]) if weights is None else weights / weights.sum()
+    means = shares @ features
+    with np.errstate(over="ignore", invalid="ignore"):
+        dense = isinstance(features, np.ndarray)
+        squares = np.einsum("i,ij,ij->j", shares, features, features) if dense else shares @ features.power(2)
+        return means, np.sqrt(np.maximum(np.nan_to_num(squares - means**2), 0))
+
+
+def linear_effects(model: TableModel, spreads: Floats) -> tuple[Effect, ...]:
+    sizes = class_coefficients(model) * spreads
+    # Among several classes, a feature is shown with the one that it favours most.
+    output = (np.abs(sizes) if model.multilabel else sizes).argmax(axis=0)
+    size = sizes[output, np.arange(len(output))]
+    labels, features = model.class_names[-len(sizes) :], model.encoder.features
+    return tuple(Effect(features[k].name, float(size[k]), labels[output[k]]) for k in _strongest(size))
+
+
+def shuffle_effects(model: TableModel, X: Any) -> tuple[Effect, ...]:
+    """How far the score moves when each column in turn takes its values from other rows."""
+    if isinstance(model.encoder, Encoder):
+        names = list(model.encoder.names)
+    else:
+        names = [feature.name for feature in model.encoder.features]
+    count = min(X.shape[0], _MOST_ROWS, _PROBES // len(names))
+    if count < _FEWEST_ROWS:
+        return ()
+    rows = np.random.default_rng(0).permutation(X.shape[0])[:count]
+    # Block 0 holds the rows as they are, and block k + 1 has column k shuffled.
+    picks = np.tile(np.arange(count), (len(names), len(names) + 1, 1))
+    picks[np.arange(len(names)), np.arange(len(names)) + 1] = np.roll(np.arange(count), 1)
+    picks, sample = picks.reshape(len(names), -1), X[rows]
+    if isinstance(sample, pl.DataFrame):
+        probes = pl.DataFrame([sample[name].gather(pick) for name, pick in zip(names, picks, strict=True)])
+    else:
+        probes = sp.csr_array(np.take_along_axis(sample.toarray(), picks.T, axis=0))
+    decisions = model.decisions(probes).reshape(len(names) + 1, -1)
+    sizes = np.abs(decisions[1:] - decisions[0]).mean(axis=1)
+    return tuple(Effect(names[k], float(sizes[k]), None) for k in _strongest(sizes))
+
+
+def _strongest(sizes: Floats) -> list[int]:
+    return [k for k in np.argsort(-np.abs(sizes), kind="stable")[:_STRONGEST].tolist() if sizes[k]]

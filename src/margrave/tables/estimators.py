@@ -1,0 +1,105 @@
+"""From settings to the estimator that does the fitting. It sees classes as their positions."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import margrave
+from margrave.tables.model import Kind
+from margrave.tables.settings import Settings, is_unpenalised
+from margrave.tables.splits import Folds
+from margrave.tables.targets import Target, class_position
+
+_CLASS_NAMES = {"logistic": "LogisticRegression", "linear-svm": "LinearSVC", "svm": "SVC"}
+_L1_RATIOS = {None: 0.0, "none": 0.0, "l2": 0.0, "l1": 1.0, "elasticnet": 0.5}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One kind of model. C and gamma are None until they have been chosen."""
+
+    settings: Settings
+    target: Target
+    kind: Kind
+    C: float | None
+    gamma: float | str | None
+
+    @classmethod
+    def of(cls, settings: Settings, target: Target, kind: Kind) -> "Recipe":
+        C = math.inf if is_unpenalised(settings) else settings.C
+        if C is None and (settings.scorecard or settings.solver == "gd"):
+            # Bins have seen every label, so cross-validation would favour no penalty; gradient descent is too slow.
+            C = 1.0
+        gamma = settings.gamma if settings.sigma is None else 0.5 / settings.sigma**2
+        if gamma is None and (kind != "svm" or settings.kernel not in (None, "rbf")):
+            gamma = "scale"
+        return cls(settings, target, kind, C, gamma)
+
+    @property
+    def is_settled(self) -> bool:
+        return self.C is not None and self.gamma is not None
+
+    def estimator(self, *, probability: bool = False) -> Any:
+        options = self._shared_options() | {"C": self.C or 1.0}
+        if self.kind == "logistic":
+            options |= self._given("solver", "learning_rate") | {"l1_ratio": self._l1_ratio}
+            options |= {"firth": True} if self.settings.firth else {}
+        else:
+            options["probability"] = probability
+        if self.kind == "svm":
+            options["gamma"] = self.gamma or "scale"
+        return getattr(margrave, _CLASS_NAMES[self.kind])(**options)
+
+    def searcher(self, folds: Folds) -> Any:
+        """The cross-validating form, which tunes whatever is not settled."""
+        options = self._shared_options() | self._given("scoring") | {"cv": folds}
+        if self.C is not None:
+            options["Cs"] = [self.C]
+        if self.kind == "logistic":
+            options["l1_ratios"] = [self._l1_ratio]
+        else:
+            options["probability"] = self.settings.probability
+        if self.kind == "svm" and self.gamma is not None:
+            options["gammas"] = [self.gamma]
+        return getattr(margrave, f"{_CLASS_NAMES[self.kind]}CV")(**options)
+
+    def parameters(self, estimator: Any) -> dict[str, float | int | str]:
+        """What a reader needs to know of the fitted `estimator`."""
+        C = self.C or 1.0
+        shown: dict[str, Any] = {"C": "inf" if math.isinf(C) else C}
+        if self.kind == "svm":
+            shown["kernel"] = name = self.settings.kernel or "rbf"
+            used = {"linear": (), "poly": ("gamma", "degree", "coef0"), "sigmoid": ("gamma", "coef0")}
+            return shown | {key: getattr(estimator.scorer_.machine.kernel, key) for key in used.get(name, ("gamma",))}
+        if self.kind == "linear-svm":
+            return shown | {"penalty": estimator.penalty, "loss": estimator.loss}
+        if math.isinf(C):
+            return shown | {"penalty": "Firth" if self.settings.firth else "none"}
+        penalty = {0: {"penalty": "l2"}, 1: {"penalty": "l1"}}.get(self._l1_ratio, {"l1_ratio": self._l1_ratio})  # type: ignore[call-overload]
+        return shown | penalty | self._given("solver", "learning_rate")
+
+    @property
+    def class_weight(self) -> Any:
+        weights, classes = self.settings.class_weight, self.target.classes.tolist()
+        if not isinstance(weights, Mapping):
+            return weights
+        return {class_position(classes, label, "--class-weight"): weight for label, weight in weights.items()}
+
+    @property
+    def _l1_ratio(self) -> float:
+        return _L1_RATIOS[self.settings.penalty] if self.settings.l1_ratio is None else self.settings.l1_ratio
+
+    def _shared_options(self) -> dict[str, Any]:
+        options = self._given("max_iter", "tol", "device", "multi_class") | {"class_weight": self.class_weight}
+        if self.kind == "svm":
+            options |= self._given("kernel")
+            if self.settings.kernel == "poly":
+                # With a constant of 0 the kernel has no terms of lower degree, and an odd degree cannot draw a circle.
+                options |= {"coef0": 1.0} | self._given("degree")
+            return options | self._given("coef0")
+        options["fit_intercept"] = self.settings.fit_intercept
+        return options | (self._given("penalty", "loss") if self.kind == "linear-svm" else {})
+
+    def _given(self, *names: str) -> dict[str, Any]:
+        return {name: value for name in names if (value := getattr(self.settings, name)) is not None}

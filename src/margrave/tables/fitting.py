@@ -1,0 +1,161 @@
+"""One model on one set of rows: its encoder, its parameters and its scores on rows held out."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from margrave.arrays import Features, Floats
+from margrave.errors import InputError
+from margrave.runtime.progress import current_watcher
+from margrave.scoring.scorer import Scorer
+from margrave.tables.columns.binning import learn_bins
+from margrave.tables.columns.encoder import Encoder, SparseEncoder
+from margrave.tables.columns.learning import ColumnOptions, learn_encoder
+from margrave.tables.estimators import Recipe
+from margrave.tables.examples import Examples, Roles, find_columns
+from margrave.tables.points import reversed_signs
+from margrave.tables.result import Tuning
+from margrave.tables.settings import Settings, goal_of, is_unpenalised
+from margrave.tables.sources import Source
+from margrave.tables.splits import Folds
+
+# Kernel fits are dear, and this many held-out rows are plenty for choosing C and gamma and for calibration.
+_ENOUGH_HELD_OUT = 5000
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Rows, and the features that an encoder learned from them makes of them."""
+
+    rows: Examples
+    encoder: Encoder | SparseEncoder
+    features: Features
+    cells: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Fit:
+    recipe: Recipe  # settled
+    data: Prepared
+    estimator: Any
+    scorer: Scorer
+    out_of_fold: Floats | None = None  # raw scores, NaN for rows that were never held out
+    folds: int = 0
+    tuning: Tuning | None = None
+
+    def held_out_decisions(self) -> tuple[Examples, Floats]:
+        assert self.out_of_fold is not None
+        scored = np.flatnonzero(~np.isnan(self.out_of_fold[:, 0]))
+        return self.data.rows.take(scored), self.scorer.decisions(self.out_of_fold[scored])
+
+
+@dataclass(frozen=True)
+class Preparer:
+    options: ColumnOptions
+    scorecard: bool
+    left_out: dict[str, str] = field(default_factory=dict)  # with the reasons
+
+    @classmethod
+    def of(cls, settings: Settings, source: Source, roles: Roles) -> "Preparer":
+        drop = [settings.drop] if isinstance(settings.drop, str) else settings.drop or ()
+        asked = [*(settings.kinds or {}).items(), *((name, "ignore") for name in drop)]
+        if source.matrix is not None and (asked or settings.scorecard):
+            raise InputError("Sparse input has no named columns to drop, bin or read in another way.")
+        kinds = {name: kind for names, kind in asked for name in find_columns(source.columns.columns, [names])}
+        if taken := [name for name in kinds if name in roles.columns and kinds[name] != "ignore"]:
+            raise InputError(f"The column {taken[0]!r} is no input ({roles.columns[taken[0]]}), so it takes no kind.")
+        kinds = {name: kind for name, kind in kinds.items() if name not in roles.columns}
+        degree = 1 if settings.kernel == "poly" else settings.degree or 1
+        return cls(ColumnOptions(kinds, settings.scale, degree, is_unpenalised(settings)), settings.scorecard)
+
+    def __call__(self, rows: Examples) -> Prepared:
+        X = rows.X.drop(pl.selectors.by_name(self.left_out)) if self.left_out else rows.X
+        options = replace(self.options, kinds={k: v for k, v in self.options.kinds.items() if k not in self.left_out})
+        if self.scorecard:
+            encoder = learn_bins(X, rows.codes == 1, options, rows.weights)
+        else:
+            encoder = learn_encoder(X, options, rows.weights)
+        return encoded(rows, replace(encoder, ignored=self.left_out | encoder.ignored) if self.left_out else encoder)
+
+    def ignoring_as(self, encoder: Encoder | SparseEncoder) -> "Preparer":
+        """A row number is plain to see in the whole table, and not always in a part of it."""
+        ignored = encoder.ignored if isinstance(encoder, Encoder) else {}
+        return replace(self, left_out={name: reason for name, reason in ignored.items() if reason.startswith("an ID")})
+
+
+def encoded(rows: Examples, encoder: Encoder | SparseEncoder) -> Prepared:
+    result = encoder.encode(rows.X)
+    return Prepared(rows, encoder, result.matrix, result.cells)
+
+
+def fit_on_folds(recipe: Recipe, data: Prepared, folds: Folds, prepare: Preparer) -> Fit:
+    """Cross-validates only as far as tuning, calibration, a threshold or a comparison needs it."""
+    settings = recipe.settings
+    wants_scores = bool(goal_of(settings)) or settings.model == "auto"
+    calibrates = recipe.kind != "logistic" and settings.probability
+    if not folds or (recipe.is_settled and not wants_scores and not calibrates):
+        return fit_settled(recipe, data, probability=calibrates)
+    if recipe.is_settled and recipe.kind == "logistic":
+        scores = _out_of_fold(recipe, data.rows, folds, prepare)
+        return replace(fit_settled(recipe, data), out_of_fold=scores, folds=len(folds))
+    if recipe.kind == "svm" and not wants_scores:
+        folds = folds[-1 - int(np.searchsorted(np.cumsum([len(test) for _, test in folds[::-1]]), _ENOUGH_HELD_OUT)) :]
+    return _searched(recipe, data, folds)
+
+
+def fit_settled(recipe: Recipe, data: Prepared, *, probability: bool = False) -> Fit:
+    current_watcher()("fitting", 0.0)
+    estimator = recipe.estimator(probability=probability)
+    estimator.fit(data.features, data.rows.codes, sample_weight=data.rows.weights)
+    fit = Fit(recipe, data, estimator, replace(estimator.scorer_, classes=recipe.target.classes))
+    return _without_reversed_signs(fit) if recipe.settings.scorecard else fit
+
+
+def refitted(fit: Fit, data: Prepared) -> Fit:
+    """The same choices on more rows. The calibration stays, since only held-out scores can give one."""
+    again = fit_settled(fit.recipe, data)
+    return replace(again, scorer=replace(again.scorer, calibration=fit.scorer.calibration))
+
+
+def _searched(recipe: Recipe, data: Prepared, folds: Folds) -> Fit:
+    estimator = recipe.searcher(folds)
+    estimator.fit(data.features, data.rows.codes, sample_weight=data.rows.weights)
+    search = estimator.search_
+    along_C = (slice(None), *search.best[:-1])
+    tuning = Tuning(
+        search.measure, estimator.Cs_, search.training[along_C], search.validation[along_C], search.best[-1]
+    )
+    settled = replace(recipe, C=float(estimator.C_), gamma=getattr(estimator, "gamma_", recipe.gamma))
+    scorer = replace(estimator.scorer_, classes=recipe.target.classes)
+    return Fit(settled, data, estimator, scorer, search.out_of_fold, len(folds), tuning if recipe.C is None else None)
+
+
+def _out_of_fold(recipe: Recipe, rows: Examples, folds: Folds, prepare: Preparer) -> Floats:
+    """Learns the encoder afresh in each fold, because a scorecard's bins depend on the labels."""
+    parts = []
+    for number, (train, test) in enumerate(folds):
+        fit = fit_settled(recipe, prepare(rows.take(train)))
+        parts.append(fit.scorer.machine.scores(fit.data.encoder.encode(rows.X[test]).matrix))
+        current_watcher()("cross-validation", (number + 1) / len(folds))
+    scores = np.full((len(rows), parts[0].shape[1]), np.nan)
+    scores[np.concatenate([test for _, test in folds])] = np.concatenate(parts)
+    return scores
+
+
+def _without_reversed_signs(fit: Fit) -> Fit:
+    """A reversed sign would give a riskier bin more points. Dropping the worst often rights the others."""
+    encoder, coef = fit.data.encoder, fit.estimator.coef_[0]
+    assert isinstance(encoder, Encoder)
+    names = reversed_signs(encoder, coef)
+    if not names or len(encoder.columns) == 1:
+        return fit
+    worst = max((k for k, column in enumerate(encoder.columns) if column.name in names), key=lambda k: abs(coef[k]))
+    reason = {
+        encoder.columns[worst].name: "its sign was reversed: beside the other columns, riskier bins gained points"
+    }
+    columns = encoder.columns[:worst] + encoder.columns[worst + 1 :]
+    encoder = replace(encoder, columns=columns, ignored=encoder.ignored | reason)
+    features = np.delete(fit.data.features, worst, axis=1)
+    return fit_settled(fit.recipe, replace(fit.data, encoder=encoder, features=features))

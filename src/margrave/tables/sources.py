@@ -1,0 +1,111 @@
+"""Files of any kind, whole or in batches, as inputs and the cells beside them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from margrave.arrays import Features, Floats
+from margrave.errors import InputError
+from margrave.tables.columns.encoder import SparseEncoder
+from margrave.tables.columns.frames import as_frame
+from margrave.tables.libsvm_text import is_libsvm, libsvm_batches, read_libsvm
+from margrave.tables.model import TableModel
+from margrave.tables.reading.files import partitions, read_batches, read_table
+from margrave.tables.reading.layout import Layout, ReadOptions, Table
+
+LIBSVM_TARGET = "label"
+
+
+@dataclass(frozen=True)
+class Source:
+    columns: pl.DataFrame  # for LIBSVM text, only the label
+    written: pl.DataFrame  # the same cells, as the file spells them
+    matrix: Features | None = None  # sparse input
+    layout: Layout | None = None
+    notes: tuple[str, ...] = ()
+    from_file: bool = False
+
+    @property
+    def inputs(self) -> Any:
+        return self.columns if self.matrix is None else self.matrix
+
+
+def is_path(X: Any) -> bool:
+    return isinstance(X, str | os.PathLike)
+
+
+def is_pattern(X: Any) -> bool:
+    """Whether X stands for several files."""
+    return is_path(X) and not os.path.exists(X) and any(mark in os.fspath(X) for mark in "*?[")
+
+
+def whole(X: Any, options: ReadOptions, like: Layout | None = None) -> Source:
+    """X is a path, a frame, an array or a sparse matrix."""
+    if not is_path(X):
+        return _of_object(X)
+    if is_libsvm(X):
+        return _of_libsvm(*read_libsvm(X))
+    return of_table(read_table(X, options, like))
+
+
+def batches(model: TableModel, X: Any, options: ReadOptions) -> Iterator[Source]:
+    """X in pieces of bounded size, read as the model's training file was. A file's last piece has all its notes."""
+    optional = (*model.targets, *filter(None, [model.weight_column]))
+    if not is_path(X):
+        yield _of_object(X)
+    elif is_pattern(X):
+        for partition in partitions(os.fspath(X)):
+            yield from map(of_table, partition.batches(options, model.layout))
+    elif is_libsvm(X):
+        if not isinstance(model.encoder, SparseEncoder):
+            raise InputError(f"{X} is LIBSVM text, but the model was fitted on a table with named columns.")
+        yield from (_of_libsvm(*batch) for batch in libsvm_batches(X))
+    else:
+        yield from map(of_table, read_batches(X, options, model.layout, optional))
+
+
+def of_table(table: Table) -> Source:
+    return Source(table.frame, table.written, None, table.layout, tuple(table.notes), from_file=True)
+
+
+def label_frame(y: Any, names: Sequence[str] | None = None) -> pl.DataFrame:
+    """Labels, or any other values with one for each row, in the types that they came in."""
+    if isinstance(y, pl.Series) or hasattr(y, "columns") or hasattr(y, "to_frame"):
+        frame = as_frame(y if hasattr(y, "columns") else y.to_frame(name=str(y.name or "target")))
+    else:
+        values = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
+        if values.ndim not in (1, 2) or values.dtype.kind == "c":
+            raise InputError(f"Expected a real number or a label for each row, got an array of shape {values.shape}.")
+        columns = values.T if values.ndim == 2 else [values]
+        usual = ["target"] if len(columns) == 1 else [f"label_{k + 1}" for k in range(len(columns))]
+        frame = pl.DataFrame([_series(name, column) for name, column in zip(usual, columns, strict=True)])
+    if names is None:
+        return frame
+    if len(names) != frame.width:
+        raise InputError(f"The model has {len(names)} target column(s), but y has {frame.width}.")
+    if set(names) == set(frame.columns):
+        return frame.select(frame[name] for name in names)
+    return frame.rename(dict(zip(frame.columns, names, strict=True)))
+
+
+def _series(name: str, values: np.ndarray) -> pl.Series:
+    if values.dtype != object:
+        return pl.Series(name, values)
+    known = [value if isinstance(value, str | int | float | np.generic) else None for value in values]
+    return pl.Series(name, [None if value != value else value for value in known], strict=False)
+
+
+def _of_object(X: Any) -> Source:
+    if hasattr(X, "tocsr"):
+        return Source(pl.DataFrame(), pl.DataFrame(), X.tocsr())
+    frame = as_frame(X)
+    return Source(frame, frame)
+
+
+def _of_libsvm(X: Features, y: Floats) -> Source:
+    labels = pl.DataFrame({LIBSVM_TARGET: y.astype(np.int64) if (y == np.round(y)).all() else y})
+    return Source(labels, labels, X, from_file=True)

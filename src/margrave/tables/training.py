@@ -1,0 +1,96 @@
+"""A whole fit in memory: split, tune, choose the threshold, test, and fit the model that is kept."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from margrave.evaluation.results import Evaluation
+from margrave.runtime.progress import current_watcher
+from margrave.tables.assessment import Assessment, LabelledBatches
+from margrave.tables.cautions import announce_large_kernel_fit, check_task, leak_warnings
+from margrave.tables.choosing import best_fit, decision_for, model_of
+from margrave.tables.columns.frames import counted
+from margrave.tables.describing import Account, result_of
+from margrave.tables.examples import Roles
+from margrave.tables.fitting import Prepared, Preparer, refitted
+from margrave.tables.holdout import plan_holdout, row_keys
+from margrave.tables.model import TableModel
+from margrave.tables.reading.layout import ReadOptions
+from margrave.tables.result import Result
+from margrave.tables.settings import Settings
+from margrave.tables.sources import Source, batches, is_path
+from margrave.tables.splits import are_patterns, numbered
+from margrave.tables.targets import LabelReader, label_counts, learn_target
+
+
+@dataclass(frozen=True)
+class TestTable:
+    """Rows to test on, in place of a split."""
+
+    X: Any
+    y: Any
+    options: ReadOptions
+
+
+def train(settings: Settings, source: Source, roles: Roles, test: TestTable | None) -> tuple[Result, Any]:
+    """The result, and the estimator inside its model."""
+    counts = {column.name: label_counts(column) for column in roles.labels(source).iter_columns()}
+    target = learn_target(counts, settings.positive, from_file=source.from_file)
+    check_task(settings, target)
+    reader = LabelReader(target)
+    rows = roles.examples(source, reader)
+    announce_large_kernel_fit(settings, len(rows))
+    account = Account(source.layout, roles, [*source.notes, *reader.notes()])
+
+    current_watcher()("learning the columns", 0.0)
+    prepare = Preparer.of(settings, source, roles)
+    everything = prepare(rows)
+    prepare = prepare.ignoring_as(everything.encoder)
+    holdout = plan_holdout(rows, row_keys(everything.encoder, rows.X), settings.random_state or 0)
+    held_out = holdout.splitter.test_rows(settings.test_size if test is None else 0)
+    training = np.flatnonzero(~held_out)
+    data = prepare(rows.take(training)) if held_out.any() else everything
+    account.notes += holdout.notes
+    account.warnings += leak_warnings(data)
+
+    tuned, account.candidates = best_fit(
+        settings, target, data, holdout.splitter.folds(training, settings.folds), prepare
+    )
+    scored = None if tuned.out_of_fold is None else tuned.held_out_decisions()
+    account.decision = decision_for(settings, model_of(tuned), scored)
+    tested = model_of(tuned, account.decision)
+
+    current_watcher()("testing", 0.0)
+    kept, account.fitted_on = tuned, f"The saved model was fitted on all {counted(len(rows), 'row')}."
+    if test is not None:
+        _test_on_table(replace(tested, layout=source.layout, weight_column=account.weight_column), test, data, account)
+        account.fitted_on = f"The saved model is the one tested, fitted on the {counted(len(rows), 'training row')}."
+    elif held_out.any():
+        account.evaluation = Assessment(tested, [rows.take(np.flatnonzero(held_out))]).evaluation()
+        account.describe_split(len(training), int(held_out.sum()), holdout.manner, refit=settings.refit)
+        kept = refitted(tuned, everything) if settings.refit else tuned
+    elif settings.test_size:
+        account.warnings.append("Too few rows could be held out for a test, so nothing shows how good this model is.")
+    return result_of(tuned, kept, account), kept.estimator
+
+
+def _test_on_table(model: TableModel, test: TestTable, data: Prepared, account: Account) -> None:
+    labelled = LabelledBatches(model, batches(model, test.X, test.options), test.y)
+    seen, repeats = row_keys(data.encoder, data.rows.X), []
+
+    def watched() -> Any:
+        for batch in labelled:
+            yield batch
+            repeats.append(int(np.isin(row_keys(data.encoder, batch.X), seen).sum()))
+
+    found = Assessment(model, watched())
+    evaluation: Evaluation = found.evaluation()
+    name = str(test.X) if is_path(test.X) else "the test table"
+    account.evaluation, account.tested_on = evaluation, f"{counted(evaluation.rows, 'row')} of {name}"
+    account.notes += [f"Test rows: {note}" for note in (*labelled.notes(), *found.tally.notes())]
+    if sum(repeats) and not are_patterns(numbered(seen)):
+        remarks = account.warnings if sum(repeats) > 0.05 * evaluation.rows else account.notes
+        remarks.append(
+            f"{counted(sum(repeats), 'test row')} also occur among the training rows, which flatters the figures."
+        )

@@ -1,0 +1,162 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse as sp
+from sklearn.base import clone
+from sklearn.datasets import make_circles
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
+
+import margrave
+from margrave import InputError, TableClassifier
+from margrave.tables import cautions
+
+
+def loans(rows=400, seed=0):
+    random = np.random.default_rng(seed)
+    income, age = random.normal(50_000, 15_000, rows), random.integers(20, 70, rows)
+    home = random.choice(["own", "rent", "other"], rows, p=[0.3, 0.6, 0.1])
+    risk = -(income - 50_000) / 8000 + 1.5 * (home == "other") - 1 + random.logistic(size=rows)
+    return pl.DataFrame({"income": income, "age": age, "home": home, "outcome": np.where(risk > 0, "bad", "good")})
+
+
+def circles():
+    X, y = make_circles(300, noise=0.05, factor=0.5, random_state=0)
+    return pl.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y})
+
+
+def test_it_follows_scikit_learns_contract_when_the_positive_class_sorts_first():
+    frame = pd.DataFrame(loans().to_dict(as_series=False))
+    X, y = frame.drop(columns="outcome"), frame["outcome"]
+    model = clone(TableClassifier(C=1.0)).fit(X, y)
+    assert model.positive_ == "bad" and model.classes_.tolist() == ["bad", "good"]
+    assert (model.classes_[model.predict_proba(X).argmax(axis=1)] == model.predict(X)).all()
+    assert roc_auc_score(y, model.decision_function(X)) > 0.8
+    assert model.score(X, y) == (model.predict(X) == y).mean()
+    assert (pickle.loads(pickle.dumps(model)).predict_proba(X[X.columns[::-1]]) == model.predict_proba(X)).all()
+    assert cross_val_score(model, X, y, cv=3, scoring="roc_auc").min() > 0.8
+    assert GridSearchCV(model, {"C": [1e-6, 1.0]}, cv=2).fit(X, y).best_params_ == {"C": 1.0}
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sp.csr_array, sp.coo_matrix, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("labels", [[False, True], ["0", "1"], [2.0, 5.0]])
+def test_any_container_and_label_type(convert, labels):
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    y = np.array(labels)[(X[:, 0] + X[:, 1] > 0).astype(int)]
+    predicted = TableClassifier(C=10).fit(convert(X), y).predict(convert(X))
+    assert predicted.dtype == y.dtype and (predicted == y).mean() > 0.95
+
+
+def test_the_test_rows_take_no_part_in_any_choice():
+    frame = loans().with_row_index("day")
+    late = pl.col("day") >= 320
+    spoiled = frame.with_columns(
+        income=pl.when(late).then(pl.col("income") * 7).otherwise("income"),
+        outcome=pl.when(late).then(pl.col("outcome").shuffle(0)).otherwise("outcome"),
+    )
+    first, second = (TableClassifier(recall=0.9, refit=False).fit(f, "outcome", times="day") for f in (frame, spoiled))
+    assert first.threshold_ == second.threshold_
+    assert (first.predict_proba(frame) == second.predict_proba(frame)).all()
+    assert first.result_.evaluation.rows == 80 and first.result_.evaluation.roc_auc > second.result_.evaluation.roc_auc
+
+
+def test_the_saved_model_is_fitted_on_all_rows():
+    kept, direct = (TableClassifier(C=1, test_size=share).fit(loans(), "outcome") for share in (0.2, 0))
+    assert (kept.predict_proba(loans()) == direct.predict_proba(loans())).all()
+    assert "all 400" in kept.result_.training.fitted_on and direct.result_.evaluation is None
+
+
+def test_copies_under_new_ids_do_not_flatter_the_test():
+    random = np.random.default_rng(0)
+    noise = pl.DataFrame(random.normal(size=(150, 8))).with_columns(y=random.integers(2, size=150))
+    result = TableClassifier("svm", C=100, gamma=5).fit(pl.concat([noise] * 4).with_row_index("id"), "y").result_
+    assert result.evaluation.accuracy < 0.75
+    assert any("450 duplicate rows" in note for note in result.notes)
+
+
+def test_a_copy_of_the_target_is_flagged():
+    frame = loans().with_columns(written_off=pl.col("outcome") == "bad")
+    assert "'written_off'" in TableClassifier(C=1).fit(frame, "outcome").result_.warnings[0]
+
+
+def test_a_weight_is_a_number_of_copies():
+    frame = loans(120).with_columns(w=np.random.default_rng(1).integers(4, size=120))
+    copies = frame[np.repeat(np.arange(120), frame["w"])].drop("w")
+    model = TableClassifier(C=1, test_size=0)
+    weighted = clone(model).fit(frame, "outcome", "w").predict_proba(frame)
+    np.testing.assert_allclose(weighted, model.fit(copies, "outcome").predict_proba(frame), atol=1e-4)
+
+
+def test_a_recall_target_holds_on_new_rows_and_is_saved(tmp_path):
+    margrave.save(TableClassifier(recall=0.9, confidence=0.95).fit(loans(1000), "outcome"), tmp_path / "m")
+    model = margrave.load(tmp_path / "m")
+    assert model.threshold_ < 0.3 and 0.9 < model.evaluate(loans(5000, seed=1)).recall < 0.98
+
+
+@pytest.mark.parametrize("settings", [{"model": "svm", "kernel": "poly", "C": 1}, {"degree": 2}, {"model": "auto"}])
+def test_one_circle_inside_another(settings):
+    result = TableClassifier(**settings).fit(circles(), "y").result_
+    boundary = result.training.boundary
+    assert result.evaluation.accuracy == 1
+    assert (boundary.regions[60, 60], boundary.regions[0, 0]) == (1, 0)
+
+
+def test_sigma_is_another_way_to_give_gamma():
+    assert TableClassifier("svm", C=1, sigma=0.5).fit(circles(), "y").result_.training.parameters["gamma"] == 2
+
+
+def test_a_large_kernel_fit_names_the_alternative(monkeypatch):
+    monkeypatch.setattr(cautions, "_PRACTICAL_ROWS", 100)
+    with pytest.warns(UserWarning, match="linear-svm"):
+        TableClassifier("svm", C=1, gamma=1).fit(circles(), "y")
+
+
+@pytest.mark.parametrize("model", ["logistic", "linear-svm", "svm", "auto"])
+@pytest.mark.parametrize("labels", ["ab", "aabb", "aaaaaaaaab", "aaaaaaaaaabbbbbbbbbbc"])
+def test_tiny_tables_and_rare_classes(model, labels):
+    frame = pl.DataFrame({"x": np.arange(len(labels)) + 0.5, "y": list(labels)})
+    fitted = TableClassifier(model).fit(frame, "y")
+    assert fitted.classes_.tolist() == sorted(set(labels)) and fitted.result_.warnings
+    np.testing.assert_allclose(fitted.predict_proba(frame).sum(axis=1), 1)
+
+
+def test_several_targets():
+    frame = loans().with_columns(old=pl.col("age") + 0.0 > 50, poor=pl.col("income") < 40_000).drop("outcome")
+    model = TableClassifier(threshold=0.4).fit(frame, ["old", "poor"])
+    assert model.predict_frame(frame).columns == ["prediction_old", "prediction_poor", "p_old", "p_poor"]
+    assert (model.predict(frame) == (model.predict_proba(frame) >= 0.4)).all() and model.score(frame) > 0.95
+
+
+def test_evaluation_names_unknown_labels_and_shifted_columns():
+    model = TableClassifier(C=1).fit(loans(1000), "outcome")
+    later = loans(seed=1).with_columns(pl.col("age") + 25)
+    found = margrave.evaluate(model, later.drop("outcome"), ["pending"] * 10 + later["outcome"].to_list()[10:])
+    assert found.rows == 390 and found.accuracy == model.score(later[10:])
+    assert "'pending'" in " ".join(found.notes)
+    assert [each.name for each in found.stability if each.verdict != "stable"] == ["age"]
+
+
+def test_the_notebook_view():
+    model = TableClassifier(C=1)
+    assert "TableClassifier" in model._repr_html_()
+    assert "income" in model.fit(loans(), "outcome")._repr_mimebundle_()["text/html"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"gamma": 1}, "--gamma needs --model svm"),
+        ({"model": "svm", "gamma": 1, "sigma": 1}, "together"),
+        ({"recall": 95}, "at most 1"),
+        ({"recall": 0.9, "threshold": 0.5}, "one goal"),
+        ({"positive": "maybe"}, "'bad', 'good'"),
+        ({"drop": ["salary"]}, "no column 'salary'"),
+        ({"class_weight": {"ugly": 2}}, "'ugly'"),
+    ],
+)
+def test_bad_settings(settings, message):
+    with pytest.raises(InputError, match=message):
+        TableClassifier(**settings).fit(loans(), "outcome")

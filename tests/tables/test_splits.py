@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+from margrave.tables.examples import Examples
+from margrave.tables.holdout import plan_holdout
+from margrave.tables.splits import RandomSplitter, TimeSplitter
+
+
+def splitter_of(codes, keys=None, groups=None):
+    keys = np.arange(len(codes)) if keys is None else keys
+    return plan_holdout(Examples(None, codes, groups=groups), keys, seed=0).splitter
+
+
+def assert_undivided(splitter, *families):
+    test = splitter.test_rows(0.2)
+    training = np.flatnonzero(~test)
+    folds = splitter.folds(training, 5)
+    assert 0.1 < test.mean() < 0.3 and len(folds) == 5
+    for family in families:
+        assert not set(family[test]) & set(family[training])
+        for inside, outside in folds:
+            assert not set(family[training][inside]) & set(family[training][outside])
+
+
+def test_each_class_is_held_out_in_proportion_even_when_sorted():
+    codes = np.repeat([0, 1, 2], [900, 80, 20])
+    splitter = splitter_of(codes)
+    test = splitter.test_rows(0.2)
+    assert np.bincount(codes[test]).tolist() == [180, 16, 4]
+    folds = splitter.folds(np.flatnonzero(~test), 4)
+    assert [np.bincount(codes[~test][held]).tolist() for _, held in folds] == [[180, 16, 4]] * 4
+    assert sorted(np.concatenate([held for _, held in folds])) == list(range(800))
+
+
+def test_duplicates_and_groups_are_never_divided():
+    random = np.random.default_rng(0)
+    codes, groups = random.integers(2, size=2000), random.integers(400, size=2000)
+    assert_undivided(splitter_of(codes, keys := random.integers(600, size=2000)), keys)
+    keys = np.append(np.arange(1950), np.arange(50))
+    assert_undivided(splitter_of(codes, keys, groups), keys, groups)
+
+
+def test_a_few_patterns_are_not_treated_as_copies():
+    random = np.random.default_rng(0)
+    keys = random.integers(4, size=400)
+    assert set(keys[splitter_of(keys % 2, keys).test_rows(0.2)]) == {0, 1, 2, 3}
+
+
+def test_time_splits_only_look_forward():
+    random = np.random.default_rng(0)
+    times = random.integers(100, size=1000).astype(float)
+    splitter = TimeSplitter(random.integers(2, size=1000), times)
+    test = splitter.test_rows(0.2)
+    assert times[~test].max() < times[test].min() and test.mean() == pytest.approx(0.2, abs=0.02)
+    folds = splitter.folds(np.flatnonzero(~test), 5)
+    assert len(folds) == 5 and all(times[~test][a].max() < times[~test][b].min() for a, b in folds)
+
+
+def test_a_class_of_one_row_is_always_trained_on():
+    codes = np.repeat([0, 1, 2], [50, 50, 1])
+    splitter = RandomSplitter(codes, np.arange(101), seed=0)
+    assert not splitter.test_rows(0.2)[100]
+    assert [100 in train for train, _ in splitter.folds(np.arange(101), 5)] == [True] * 5

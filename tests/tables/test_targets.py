@@ -1,0 +1,61 @@
+from collections import Counter
+
+import polars as pl
+import pytest
+
+from margrave import InputError
+from margrave.tables.targets import LabelReader, learn_target
+
+
+def target_of(counts, positive=None):
+    return learn_target({"y": Counter(counts)}, positive, from_file=True)
+
+
+@pytest.mark.parametrize(
+    ("counts", "positive"),
+    [
+        ({"yes": 9, "no": 1}, "yes"),
+        ({"是": 9, "否": 1}, "是"),
+        ({"good": 1, "bad": 9}, "bad"),
+        ({"+1": 9, "-1": 1}, 1),
+        ({"1": 7, "2": 3}, 2),
+        ({"cat": 3, "dog": 7}, "cat"),
+    ],
+)
+def test_the_usual_positive_class_and_the_one_asked_for(counts, positive):
+    negative, found = target_of(counts).classes.tolist()
+    assert found == positive
+    assert target_of(counts, str(negative).upper()).classes.tolist() == [positive, negative]
+
+
+def test_spellings_merge_and_blanks_are_counted():
+    cells = ["Yes", "Yes", " yes", "NO", "NO", "no ", None, "?", "NA"]
+    target = target_of(Counter(filter(None, cells)))
+    reader = LabelReader(target)
+    assert target.classes.tolist() == ["NO", "Yes"]
+    assert reader.codes(pl.DataFrame({"y": cells})).tolist() == [1, 1, 1, 0, 0, 0, -1, -1, -1]
+    assert "Left out 3 rows with no label." in reader.notes()
+
+
+@pytest.mark.parametrize("labels", [["APAC", "EU", "LATAM", "NA"], ["AA", "Aa", "aa"], ["01", "1", "2"], ["None", "a"]])
+def test_distinct_classes_survive(labels):
+    assert sorted(target_of(dict.fromkeys(labels, 5)).classes.tolist()) == labels
+
+
+def test_unknown_labels_are_named_and_a_full_stop_is_forgiven():
+    reader = LabelReader(target_of({"<=50K": 9, ">50K": 3}))
+    assert reader.codes(pl.DataFrame({"y": ["<=50K.", ">50K.", "retired"]})).tolist() == [0, 1, -1]
+    assert "'retired'" in reader.notes()[0] and any("'>50K.'" in note for note in reader.notes())
+
+
+@pytest.mark.parametrize(
+    ("counts", "message"),
+    [
+        ({"a": 5}, "only one class"),
+        ({f"{k}.5": 9 for k in range(30)}, "continuous"),
+        ({f"c{k}": 9 for k in range(1001)}, "limit is 1,000"),
+    ],
+)
+def test_unusable_targets(counts, message):
+    with pytest.raises(InputError, match=message):
+        target_of(counts)
