@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 
 from margrave.arrays import Features, Floats, Labels
 from margrave.estimators.inputs import features
+from margrave.estimators.lazy import lazy_on_dask
 from margrave.problems.certificate import combined
 from margrave.scoring.scorer import Scorer
 from margrave.solvers.driver import Solution, Stopping
@@ -29,11 +30,13 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
     max_iter: int | None
     verbose: int
 
+    @lazy_on_dask
     def decision_function(self, X: Any) -> Floats:
         """(rows,) for two classes, where positive favours `classes_[1]`; else a column per class."""
         scores = self._scores(X)
         return self.scorer_.decisions(scores)
 
+    @lazy_on_dask
     def predict(self, X: Any) -> Labels:
         """The class with the largest decision value."""
         scores = self._scores(X)
@@ -45,11 +48,13 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         return True
 
     @available_if(_has_probabilities)
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> Floats:
         """A column for each of `classes_`."""
         return np.exp(self.predict_log_proba(X))
 
     @available_if(_has_probabilities)
+    @lazy_on_dask
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`, finite even where that rounds to 0."""
         scores = self._scores(X)

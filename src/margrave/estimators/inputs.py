@@ -14,7 +14,7 @@ from margrave.errors import InputError
 from margrave.estimators.labels import class_weights, encode_labels, is_indicator_matrix
 from margrave.matrices.device import is_device_array, namespace, on_device, take_rows, to_host
 
-_FLOATS = (np.float64, np.float32)
+FLOATS = (np.float64, np.float32)
 
 
 @dataclass(frozen=True)
@@ -67,12 +67,16 @@ def training_set(
         if y.ndim == 1:
             present, codes = np.unique(codes, return_inverse=True)
             classes, per_class = classes[present], per_class[present]
+    require_two_classes(classes)
+    return TrainingSet(X, codes, classes, weights, sample_weights, per_class, rows, caller_rows)
+
+
+def require_two_classes(classes: Labels) -> None:
     if len(classes) < 2:
         raise InputError(
             f"At least two classes are needed, but the rows that carry weight hold {len(classes)} class: "
             f"{classes.tolist()}."
         )
-    return TrainingSet(X, codes, classes, weights, sample_weights, per_class, rows, caller_rows)
 
 
 def features(estimator: Any, X: Any, *, reset: bool, check_finite: bool = True) -> Features:
@@ -94,14 +98,19 @@ def _device_features(estimator: Any, X: Array, reset: bool) -> Array:
 
 def _host_features(estimator: Any, X: Any, reset: bool) -> Features:
     plain = type(X) is np.ndarray or (sp.issparse(X) and X.format == "csr")
-    if plain and X.ndim == 2 and X.dtype in _FLOATS and min(X.shape) and not hasattr(estimator, "feature_names_in_"):
+    if plain and X.ndim == 2 and X.dtype in FLOATS and min(X.shape) and not hasattr(estimator, "feature_names_in_"):
         # scikit-learn's own checks take longer than a small fit or prediction.
         if reset:
             estimator.n_features_in_ = X.shape[1]
-        elif X.shape[1] != estimator.n_features_in_:
+        elif X.shape[1] != getattr(estimator, "n_features_in_", X.shape[1]):
             validate_data(estimator, X, reset=False, skip_check_array=True)
     else:
-        X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=_FLOATS, ensure_all_finite=False)
+        X = validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=FLOATS, ensure_all_finite=False)
+    return canonical(X)
+
+
+def canonical(X: Features) -> Features:
+    """With the entries of a CSR matrix sorted and distinct."""
     if sp.issparse(X) and not X.has_canonical_format:
         X = X.astype(np.float64, copy=True)
         X.sum_duplicates()

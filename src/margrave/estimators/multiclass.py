@@ -1,7 +1,6 @@
 """Many classes or labels as several two-class problems."""
 
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
@@ -21,16 +20,21 @@ def scheme_of(codes: Ints, n_classes: int, multi_class: Scheme) -> Scheme:
     return "binary" if n_classes == 2 else multi_class
 
 
+def problem_count(n_classes: int, scheme: Scheme) -> int:
+    return {"binary": 1, "softmax": 1, "ovo": n_classes * (n_classes - 1) // 2}.get(scheme, n_classes)
+
+
 def binary_problems(codes: Ints, n_classes: int, scheme: Scheme) -> list[BinaryProblem]:
     """One for each column of the scheme's scores."""
+    return [binary_problem(codes, n_classes, scheme, column) for column in range(problem_count(n_classes, scheme))]
+
+
+def binary_problem(codes: Ints, n_classes: int, scheme: Scheme, column: int) -> BinaryProblem:
     if scheme == "ovo":
-        members = [np.flatnonzero(codes == code) for code in range(n_classes)]
-        return [
-            BinaryProblem(np.concatenate([first, second]), np.repeat([1.0, -1.0], [len(first), len(second)]))
-            for first, second in combinations(members, 2)
-        ]
-    if scheme == "multilabel":
-        positives = list(codes.T)
-    else:
-        positives = [codes] if scheme == "binary" else [codes == code for code in range(n_classes)]
-    return [BinaryProblem(slice(None), 2.0 * positive - 1.0) for positive in positives]
+        first = 0
+        while column >= n_classes - 1 - first:
+            column, first = column - (n_classes - 1 - first), first + 1
+        members = np.flatnonzero(codes == first), np.flatnonzero(codes == first + 1 + column)
+        return BinaryProblem(np.concatenate(members), np.repeat([1.0, -1.0], [len(rows) for rows in members]))
+    positive = codes[:, column] if scheme == "multilabel" else codes if scheme == "binary" else codes == column
+    return BinaryProblem(slice(None), 2.0 * positive - 1.0)

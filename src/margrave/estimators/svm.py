@@ -7,6 +7,7 @@ import numpy as np
 from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.estimators.base import CertifiedClassifier
+from margrave.estimators.lazy import lazy_on_dask
 from margrave.estimators.multiclass import binary_problems
 
 
@@ -15,6 +16,7 @@ class SupportVectorMachine(CertifiedClassifier):
 
     margin_: float | Floats
 
+    @lazy_on_dask
     def signed_distance(self, X: Any) -> Floats:
         """Each row's distance from the boundary, in the kernel's feature space."""
         return self._per_row(self._scores(X) * self.margin_ / 2)

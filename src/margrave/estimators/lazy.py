@@ -1,0 +1,57 @@
+"""Predictions on Dask collections, which stay lazy."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from margrave.runtime.partitions import is_dask
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def lazy_on_dask(method: Method) -> Method:
+    """Makes a method of X return a Dask array when X is a Dask array or data frame."""
+
+    @wraps(method)
+    def dispatch(estimator: Any, X: Any) -> Any:
+        return _by_partition(estimator, method.__name__, X) if is_dask(X) else method(estimator, X)
+
+    return cast(Method, dispatch)
+
+
+def row_partitions(X: Any) -> tuple[list[Any], tuple[float, ...]]:
+    """A delayed object for each partition of a Dask collection, and its rows (NaN where unknown)."""
+    if not hasattr(X, "chunks"):
+        return list(X.to_delayed()), (np.nan,) * X.npartitions
+    whole_rows = X.rechunk(dict.fromkeys(range(1, X.ndim), -1)) if max(X.numblocks[1:], default=1) > 1 else X
+    return list(whole_rows.to_delayed().ravel()), X.chunks[0]
+
+
+def one_row_like(X: Any) -> Any:
+    """A row of zeros with the columns of the Dask collection X."""
+    row = np.zeros((1, *(X.shape[1:] if hasattr(X, "chunks") else [len(X.columns)])))
+    if hasattr(X, "chunks"):
+        return row
+    import pandas as pd
+
+    return pd.DataFrame(row, columns=X.columns)
+
+
+def _by_partition(estimator: Any, name: str, X: Any) -> Any:
+    import dask
+    import dask.array as da
+
+    # Checks the columns now, and shows the type and width of the result.
+    example = getattr(estimator, name)(one_row_like(X))[:0]
+    shared = dask.delayed(estimator, traverse=False)
+    blocks = [
+        da.from_delayed(dask.delayed(_predict)(shared, name, part, example), (rows, *example.shape[1:]), meta=example)
+        for part, rows in zip(*row_partitions(X), strict=True)
+    ]
+    return da.concatenate(blocks)
+
+
+def _predict(estimator: Any, name: str, X: Any, empty: Any) -> Any:
+    return getattr(estimator, name)(X) if X.shape[0] else empty

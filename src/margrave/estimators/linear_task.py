@@ -1,0 +1,104 @@
+"""Training data as the problems of a linear model: one for two classes or a softmax, else several."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from margrave.arrays import Floats, Labels
+from margrave.estimators.inputs import TrainingSet, training_set
+from margrave.estimators.multiclass import binary_problem, problem_count, scheme_of
+from margrave.problems.linear.losses import Loss, Softmax
+from margrave.problems.linear.problem import Point
+from margrave.problems.linear.rows import LocalRows, Rows
+from margrave.runtime.partitions import Partitions, is_dask
+from margrave.runtime.threads import run_all
+from margrave.scoring.linear import LinearMachine
+from margrave.scoring.scorer import Scheme
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Nanoseconds a pass. Below this, threads would only queue for the interpreter.
+_WORTH_THREADS = 1.5e5
+
+
+@dataclass(frozen=True)
+class LinearTask:
+    rows: Rows  # with class codes, or a 0/1 matrix of labels, as targets
+    classes: Labels
+    class_weights: Floats
+    scheme: Scheme
+    local: TrainingSet | None  # None for partitions
+
+    @classmethod
+    def of(cls, estimator: Any, X: Any, y: Any, sample_weight: Any, multi_class: Scheme) -> "LinearTask":
+        if isinstance(X, Partitions) or is_dask(X):
+            from margrave.estimators.partitioned_inputs import partitioned_rows
+
+            rows, classes, per_class = partitioned_rows(estimator, X, y, sample_weight)
+            return cls(rows, classes, per_class, "binary" if len(classes) == 2 else multi_class, None)
+        # The solvers' first pass finds NaN and infinity.
+        multilabel = estimator._multilabel
+        data = training_set(estimator, X, y, sample_weight, multilabel=multilabel, check_finite=False)
+        return cls.in_memory(data, multi_class, estimator.fit_intercept)
+
+    @classmethod
+    def in_memory(cls, data: TrainingSet, multi_class: Scheme, has_intercept: bool) -> "LinearTask":
+        rows = LocalRows.of(data.X, data.codes, data.weights, has_intercept)
+        return cls(rows, data.classes, data.class_weights, scheme_of(data.codes, len(data.classes), multi_class), data)
+
+    @property
+    def n_problems(self) -> int:
+        return problem_count(len(self.classes), self.scheme)
+
+    def loss(self, two_class_loss: Loss) -> Loss:
+        return Softmax(len(self.classes)) if self.scheme == "softmax" else two_class_loss
+
+    def shared(self) -> "LinearTask":
+        """With what several problems on these rows would each work out done once."""
+        rows = self.rows.centred()
+        if isinstance(rows, LocalRows):
+            rows = replace(rows, known_leverage=rows.leverage)
+        return replace(self, rows=rows)
+
+    def problem_rows(self, number: int) -> Rows:
+        if self.scheme == "softmax":
+            return self.rows
+        return self.rows.changed(partial(_two_classes, len(self.classes), self.scheme, number), self.rows.frame)
+
+    def run(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Spreads many fits over the cores. A few fits are run in turn, and each uses all cores."""
+        items = list(items)
+        if len(items) >= 4 and self.local is not None and self.rows.pass_cost > _WORTH_THREADS:
+            return run_all(function, items)
+        return [function(item) for item in items]
+
+    def training_set(self) -> TrainingSet:
+        """For partitions, it brings the labels and weights, but not X, into this process."""
+        if self.local is not None:
+            return self.local
+        codes, weights = map(np.concatenate, zip(*self.rows.each(_targets_and_weights), strict=True))
+        count, own = len(codes), weights / self.class_weights[codes]
+        return TrainingSet(
+            np.empty((count, 0)), codes, self.classes, weights, own, self.class_weights, np.arange(count), count
+        )
+
+
+def machine_of(points: Sequence[Point]) -> LinearMachine:
+    coefficients = np.concatenate([point.measured_from(0.0).T for point in points], dtype=np.float64)
+    return LinearMachine(coefficients[:, :-1].copy(), coefficients[:, -1].copy())
+
+
+def _two_classes(n_classes: int, scheme: Scheme, number: int, rows: LocalRows) -> LocalRows:
+    problem = binary_problem(rows.targets, n_classes, scheme, number)
+    if isinstance(problem.rows, slice):
+        return replace(rows, targets=problem.signs)
+    pair = replace(rows.take(problem.rows), targets=problem.signs)
+    return pair.packed() if pair.count <= rows.count / 4 else pair
+
+
+def _targets_and_weights(rows: LocalRows) -> tuple[Any, Floats]:
+    return rows.targets, rows.weights

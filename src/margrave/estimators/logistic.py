@@ -1,0 +1,215 @@
+"""Logistic and softmax regression."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from margrave.arrays import Floats
+from margrave.errors import InputError, SeparationWarning
+from margrave.estimators.linear import LinearClassifier, Solutions
+from margrave.estimators.linear_task import LinearTask, machine_of
+from margrave.estimators.parameters import BOOLEAN, FRACTION, NONE, POSITIVE, check_parameters, one_of
+from margrave.matrices.device import to_host
+from margrave.problems.certificate import Certificate, combined
+from margrave.problems.linear.losses import Logistic, Loss
+from margrave.problems.linear.penalty import Penalty
+from margrave.problems.linear.problem import LinearProblem, Point
+from margrave.runtime.threads import single_threaded_blas
+from margrave.scoring.scorer import identity_calibration
+from margrave.solvers.driver import Solution, drive
+
+_SCIKIT_LEARN_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+_GRADIENT_DESCENT_STEPS = 10_000
+_COLUMNS_NAMED = 10
+
+
+class LogisticModel(LinearClassifier):
+    """What `LogisticRegression` and its cross-validated form share."""
+
+    _multilabel = True
+    penalty: str | None
+    multi_class: str
+
+    def _loss(self) -> Loss:
+        return Logistic()
+
+    def _task(self, X: Any, y: Any, sample_weight: Any, *solvers: str) -> LinearTask:
+        rules = {
+            "firth": BOOLEAN,
+            "l1_ratio": FRACTION | NONE,
+            "learning_rate": POSITIVE | NONE,
+            "multi_class": one_of("auto", "multinomial", "ovr"),
+            "penalty": one_of("auto", "l1", "l2", "elasticnet", None),
+            "solver": one_of("auto", *solvers, *_SCIKIT_LEARN_SOLVERS),
+        }
+        check_parameters(self, rules)
+        return LinearTask.of(self, X, y, sample_weight, "ovr" if self.multi_class == "ovr" else "softmax")
+
+    def _penalty(self, l1_ratio: float | None, C: float) -> Penalty:
+        """`penalty`, where it is given, overrules the numbers."""
+        ratio = {"l1": 1.0, "l2": 0.0}.get(self.penalty or "", l1_ratio or 0.0)
+        return Penalty.of(math.inf if self.penalty is None else C, ratio)
+
+    def _finish_logistic(self, task: LinearTask, solutions: Solutions) -> None:
+        self.separated_features_ = np.unique([j for s in solutions for j in s.point.separating]).astype(np.intp)
+        self.n_iter_ = np.array([len(solution.loss_curve) for solution in solutions])
+        self._finish(task, solutions, identity_calibration(1 if task.scheme == "binary" else len(task.classes)))
+
+    def _warn_unconverged(self) -> None:
+        if not len(self.separated_features_):
+            return super()._warn_unconverged()
+        names = getattr(self, "feature_names_in_", None)
+        named = [f"column {j}" if names is None else str(names[j]) for j in self.separated_features_[:_COLUMNS_NAMED]]
+        more = len(self.separated_features_) - len(named)
+        message = (
+            f"The classes are separated by {', '.join(named)}{f' and {more} more' if more else ''}, so the "
+            "unpenalised estimate is infinite and the large coefficients are arbitrary. Use a finite C, or firth=True."
+        )
+        return warnings.warn(message, SeparationWarning, stacklevel=6)
+
+
+class LogisticRegression(LogisticModel):
+    """Minimises C Σ weight · crossentropy + (1 - l1_ratio) ‖w‖² / 2 + l1_ratio ‖w‖₁.
+
+    The parameters and fitted attributes are those of scikit-learn's `LogisticRegression`, with these changes and
+    additions. A two-dimensional `y` of 0 and 1 fits one model for each label.
+
+    Parameters
+    ----------
+    C : `inf` drops the penalty.
+    tol : The relative duality gap to prove. None means 1e-6.
+    max_iter : None lets the solver run until it has its proof.
+    multi_class : "ovr" fits each class against the rest, in place of one softmax.
+    solver : "gd" is plain gradient descent, for learning the method. Other names change nothing.
+    learning_rate : The step of "gd" on the mean loss. None takes one that is sure to work.
+    firth : Firth's bias-reduced estimate, which is finite under separation. It replaces the penalty.
+    device : "cuda" multiplies on a GPU. None leaves X where it is.
+    dual, intercept_scaling, n_jobs, random_state : Accepted, and change nothing.
+
+    Attributes
+    ----------
+    certificate_ : The objective, and a bound on its relative error.
+    loss_curve_ : The objective at each step. For "gd", divided by C and the total weight.
+    separated_features_ : Columns along which the unpenalised estimate is infinite.
+    """
+
+    def __init__(
+        self,
+        penalty: str | None = "auto",
+        *,
+        C: float = 1.0,
+        l1_ratio: float | None = 0.0,
+        dual: bool = False,
+        tol: float | None = None,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        random_state: Any = None,
+        solver: str = "auto",
+        max_iter: int | None = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        multi_class: str = "auto",
+        learning_rate: float | None = None,
+        firth: bool = False,
+        device: str | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.C = C
+        self.l1_ratio = l1_ratio
+        self.dual = dual
+        self.tol = tol
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.solver = solver
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.multi_class = multi_class
+        self.learning_rate = learning_rate
+        self.firth = firth
+        self.device = device
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        with single_threaded_blas():
+            task = self._task(X, y, sample_weight, "gd")
+            penalty, starts = self._penalty(self.l1_ratio, self.C), self._warm_starts(task)
+            if self.firth:
+                self._finish_logistic(task, self._firth(task))
+            elif self.solver == "gd":
+                task = task.shared()
+                self._finish_logistic(task, self._descend(task, penalty, starts))
+                assert task.rows.frame is not None
+                self.loss_curve_ = [value / penalty.scale / task.rows.frame.total_weight for value in self.loss_curve_]
+            else:
+                self._finish_logistic(task, self._solve(task, penalty, starts))
+        return self
+
+    def path(
+        self, X: Any, y: Any, Cs: Sequence[float], sample_weight: Any = None
+    ) -> tuple[Floats, Floats, list[Certificate]]:
+        """Fits at each of `Cs` in turn, each from the last, which is fastest in increasing order.
+
+        Returns the coefficients (Cs, outputs, features), the intercepts (Cs, outputs) and the certificates.
+        The estimator is left fitted at the last.
+        """
+        from margrave.estimators.search import log_axis
+
+        with single_threaded_blas():
+            task = self._task(X, y, sample_weight).shared()
+            penalties = [self._penalty(self.l1_ratio, C) for C in log_axis("Cs", Cs, 1e-4, 1e4).values.tolist()]
+            paths = task.run(lambda number: list(self._path(task, number, penalties)), range(task.n_problems))
+            steps = [list(solutions) for solutions in zip(*paths, strict=True)]
+            self._finish_logistic(task, steps[-1])
+        machines = [machine_of([solution.point for solution in solutions]) for solutions in steps]
+        certificates = [combined([solution.certificate for solution in solutions]) for solutions in steps]
+        return np.array([m.coef for m in machines]), np.array([m.intercept for m in machines]), certificates
+
+    def _warm_starts(self, task: LinearTask) -> list[Point] | None:
+        if not (self.warm_start and self.__sklearn_is_fitted__()) or len(self.separated_features_):
+            return None
+        if (
+            self.scorer_.scheme != task.scheme
+            or self.coef_.shape[1] != task.rows.n_columns
+            or len(self.classes_) != len(task.classes)
+        ):
+            return None
+        coefficients = np.vstack([self.coef_.T, self.intercept_ * self.fit_intercept])
+        return [Point(part.copy(), np.zeros(task.rows.n_columns)) for part in np.hsplit(coefficients, task.n_problems)]
+
+    def _descend(self, task: LinearTask, penalty: Penalty, starts: list[Point] | None) -> Solutions:
+        from margrave.solvers.linear.gradient_descent import gradient_descent
+
+        stopping = self._stopping(1e-6)
+        limits = stopping.tolerance, self.learning_rate, stopping.max_steps or _GRADIENT_DESCENT_STEPS
+        problems = [LinearProblem(task.problem_rows(k), task.loss(Logistic()), penalty) for k in range(task.n_problems)]
+        return [
+            drive(gradient_descent(problem, starts[k] if starts else None, *limits), stopping)
+            for k, problem in enumerate(problems)
+        ]
+
+    def _firth(self, task: LinearTask) -> Solutions:
+        from margrave.solvers.firth import firth_steps
+
+        if task.local is None:
+            raise InputError("firth=True needs the rows in memory, not in partitions.")
+        data, loss = task.shared().local, task.loss(Logistic())
+        assert data is not None
+
+        def solve(number: int) -> Solution[Point]:
+            (targets,) = task.problem_rows(number).each(lambda rows: rows.targets)
+            codes = targets if loss.outputs > 1 else (targets > 0).astype(np.intp)
+            steps = firth_steps(to_host(data.X), codes, max(2, loss.outputs), data.weights, self.fit_intercept)
+            solution: Solution[Any] = drive(steps, self._stopping(1e-6))
+            coef, intercept = solution.point
+            return replace(solution, point=Point(np.vstack([coef.T, intercept]), np.zeros(coef.shape[1])))
+
+        return [solve(number) for number in range(task.n_problems)]

@@ -1,0 +1,100 @@
+"""Training data in partitions, checked and encoded where it lies."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import validate_data
+
+from margrave.arrays import Floats, Labels
+from margrave.errors import InputError
+from margrave.estimators.inputs import FLOATS, canonical, checked_weights, require_two_classes
+from margrave.estimators.labels import class_weights, encode_labels
+from margrave.estimators.lazy import one_row_like, row_partitions
+from margrave.problems.linear.partitioned import Extent, PartitionedRows, Traffic
+from margrave.problems.linear.rows import LocalRows
+from margrave.runtime.partitions import DaskPartitions, Partitions, is_dask
+
+
+def partitioned_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[PartitionedRows, Labels, Floats]:
+    """Rows whose targets are class codes, the classes, and their weights.
+
+    X is a Dask array or data frame; or `Partitions` that each hold (X, y, weights or None).
+    """
+    if is_dask(X):
+        validate_data(estimator, one_row_like(X), skip_check_array=True)
+        X = _aligned(X, y, sample_weight)
+    partitions: Partitions = X.then([partial(_as_rows, estimator.fit_intercept)] * len(X))
+    extents, widths, labels, totals = zip(*partitions.run(_survey), strict=True)
+    if len(set(widths)) > 1:
+        raise InputError(f"The partitions have different numbers of columns: {sorted(set(widths))}.")
+    if not any(extent.count for extent in extents):
+        raise InputError("Every partition is empty.")
+    estimator.n_features_in_ = widths[0]
+    rows = PartitionedRows(partitions, list(extents), widths[0], estimator.fit_intercept, traffic=Traffic(rounds=1))
+
+    seen, codes = encode_labels(np.concatenate([part for part in labels if len(part)]))
+    per_class = class_weights(estimator.class_weight, seen, codes, np.concatenate(totals))
+    present = np.bincount(codes, np.concatenate(totals)) * per_class > 0
+    require_two_classes(seen[present])
+    encode = partial(_encoded, seen, np.maximum(np.cumsum(present) - 1, 0), per_class)
+    return rows.changed(encode, None), seen[present], per_class[present]
+
+
+def _aligned(X: Any, *vectors: Any) -> Partitions:
+    import dask
+    import dask.array as da
+
+    if vectors[0] is None:
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    parts, lengths = row_partitions(X)
+    columns = [parts]
+    for vector in vectors:
+        if vector is None:
+            columns.append([None] * len(parts))
+        elif is_dask(vector) and np.array_equal(row_partitions(vector)[1], lengths, equal_nan=True):
+            columns.append(row_partitions(vector)[0])
+        else:
+            counts = _row_counts(X)
+            values = _sized_array(vector) if is_dask(vector) else da.from_array(np.asarray(vector), -1, name=False)
+            if len(values) != sum(counts):
+                raise InputError(f"X has {sum(counts)} rows, but y or sample_weight has {len(values)}.")
+            columns.append(row_partitions(values.rechunk({0: counts}))[0])
+    return DaskPartitions([dask.delayed(tuple)(list(part)) for part in zip(*columns, strict=True)])
+
+
+def _sized_array(values: Any) -> Any:
+    array = values if hasattr(values, "chunks") else values.to_dask_array()
+    return array.copy().compute_chunk_sizes() if np.isnan(array.shape[0]) else array
+
+
+def _row_counts(X: Any) -> tuple[int, ...]:
+    return tuple(_sized_array(X).chunks[0] if hasattr(X, "chunks") else X.map_partitions(len).compute())
+
+
+def _as_rows(has_intercept: bool, part: tuple[Any, Any, Any]) -> LocalRows:
+    """Targets are still the labels."""
+    X, y, sample_weight = part
+    X, y = canonical(X.tocsr()) if sp.issparse(X) else np.asarray(X), np.asarray(y)
+    if y.shape != X.shape[:1]:
+        raise InputError(
+            f"A partition has {X.shape[0]} rows, but its y has shape {y.shape}. One label a row is needed."
+        )
+    weights = (
+        checked_weights(sample_weight, len(y))
+        if np.any(sample_weight)
+        else np.full(len(y), float(sample_weight is None))
+    )
+    return LocalRows.of(X if X.dtype in FLOATS else X.astype(np.float64), y, weights, has_intercept)
+
+
+def _survey(rows: LocalRows) -> tuple[Extent, int, Labels, Floats]:
+    labels, codes = encode_labels(rows.targets) if rows.count else (rows.targets, np.empty(0, np.intp))
+    return Extent.of(rows), rows.n_columns, labels, np.bincount(codes, rows.weights)
+
+
+def _encoded(labels: Labels, code_of: Any, per_class: Floats, rows: LocalRows) -> LocalRows:
+    positions = np.searchsorted(labels, rows.targets)
+    return replace(rows, targets=code_of[positions], weights=rows.weights * per_class[positions])

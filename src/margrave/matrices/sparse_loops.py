@@ -1,0 +1,121 @@
+"""The compiled loops behind `SparseMatrix`. Each takes its four arrays first."""
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints
+from margrave.runtime.jit import kernel
+
+
+@kernel
+def add_product(starts: Ints, stops: Ints, indices: Ints, values: Floats, coef: Floats, scores: Floats) -> None:
+    outputs = coef.shape[1]
+    flat = coef.reshape(-1)
+    for i in range(len(starts)):
+        if outputs == 1:
+            total = 0.0
+            for entry in range(starts[i], stops[i]):
+                total += values[entry] * flat[indices[entry]]
+            scores[i, 0] += total
+        else:
+            for entry in range(starts[i], stops[i]):
+                j, value = indices[entry], values[entry]
+                for k in range(outputs):
+                    scores[i, k] += value * coef[j, k]
+
+
+@kernel
+def add_transposed_product(
+    starts: Ints, stops: Ints, indices: Ints, values: Floats, row_values: Floats, total: Floats
+) -> None:
+    outputs = total.shape[1]
+    flat = total.reshape(-1)
+    for i in range(len(starts)):
+        if outputs > 1:
+            for entry in range(starts[i], stops[i]):
+                j, value = indices[entry], values[entry]
+                for k in range(outputs):
+                    total[j, k] += value * row_values[i, k]
+        elif row_values[i, 0] != 0:
+            factor = row_values[i, 0]
+            for entry in range(starts[i], stops[i]):
+                flat[indices[entry]] += values[entry] * factor
+
+
+@kernel
+def add_moments(starts: Ints, stops: Ints, indices: Ints, values: Floats, weights: Floats, moments: Floats) -> None:
+    for i in range(len(starts)):
+        weight = weights[i]
+        for entry in range(starts[i], stops[i]):
+            j, value = indices[entry], np.float64(values[entry])
+            moments[j, 0] += weight * value
+            moments[j, 1] += weight * value * value
+            moments[j, 2] = max(moments[j, 2], abs(value))
+
+
+@kernel
+def add_distances(
+    starts: Ints, stops: Ints, indices: Ints, values: Floats, twice_centre: Floats, weights: Floats, distances: Floats
+) -> None:
+    """What the stored entries add to the distance of an empty row."""
+    for i in range(len(starts)):
+        total = 0.0
+        for entry in range(starts[i], stops[i]):
+            j, value = indices[entry], values[entry]
+            total += value * (value - twice_centre[j]) * weights[j]
+        distances[i] += total
+
+
+@kernel
+def fill_squared_norms(starts: Ints, stops: Ints, indices: Ints, values: Floats, norms: Floats) -> None:
+    for i in range(len(starts)):
+        total = 0.0
+        for entry in range(starts[i], stops[i]):
+            total += np.float64(values[entry]) ** 2
+        norms[i] = total
+
+
+@kernel
+def add_gram(starts: Ints, stops: Ints, indices: Ints, values: Floats, weights: Floats, total: Floats) -> None:
+    """The last row of `total` stands for a column of ones."""
+    last = len(total) - 1
+    for i in range(len(starts)):
+        start, weight = starts[i], weights[i]
+        for entry in range(start, stops[i]):
+            j, weighted = indices[entry], weight * values[entry]
+            for earlier in range(start, entry):
+                total[j, indices[earlier]] += weighted * values[earlier]
+            total[j, j] += weighted * values[entry]
+            total[last, j] += weighted
+        total[last, last] += weight
+
+
+@kernel
+def centre_gram(total: Floats, centre: Floats, scale: Floats) -> None:
+    last = len(centre)
+    for j in range(last):
+        centred_sum = total[last, j] - centre[j] * total[last, last]
+        for k in range(j + 1):
+            total[j, k] = (total[j, k] - centre[j] * total[last, k] - centred_sum * centre[k]) * scale[j] * scale[k]
+    for j in range(last):
+        total[last, j] = (total[last, j] - centre[j] * total[last, last]) * scale[j]
+
+
+@kernel
+def keep_columns(
+    starts: Ints,
+    stops: Ints,
+    indices: Ints,
+    values: Floats,
+    position: Ints,
+    bounds: Ints,
+    kept_indices: Ints,
+    kept_values: Floats,
+) -> None:
+    """Writes every entry and advances only past those kept, which spares a branch that cannot be predicted."""
+    count = np.uint64(0)
+    for i in range(len(starts)):
+        for entry in range(starts[i], stops[i]):
+            j = position[indices[entry]]
+            kept_indices[count], kept_values[count] = j, values[entry]
+            count += np.uint64(j >= 0)
+        bounds[i + 1] = count

@@ -1,0 +1,60 @@
+"""Lower bounds on a linear model's optimum, by weak duality.
+
+For any dual point r that sums to 0 over the rows, the optimum is at least `loss.dual_value(r)` less the conjugate
+of the penalty at Xᵀr. Any r gives a true bound; the solvers' task is to find one that gives a tight one.
+"""
+
+import numpy as np
+
+from margrave.arrays import Floats
+from margrave.problems.linear.losses import Loss
+from margrave.problems.linear.penalty import Penalty
+from margrave.problems.linear.rows import Fit, LocalRows
+
+_ROUNDING = 1e-14
+
+
+def dual_bound(
+    rows: LocalRows,
+    loss: Loss,
+    penalty: Penalty,
+    coefficients: Floats,
+    duals: Floats,
+    rest: tuple[Fit, Floats] | None = None,
+) -> float:
+    """The bound from `duals`, once they are made feasible.
+
+    Where `rows` is a sample, `rest` gives the fit of all rows and the slopes of these. The other rows then keep
+    their slopes as their dual values, and need not be visited.
+    """
+    weights = rows.weights if rows.boost is None else rows.weights / rows.boost
+    value, products, replaced = 0.0, np.zeros((1, loss.outputs)), np.zeros((1, loss.outputs))
+    if rest is not None:
+        fit, replaced = rest
+        products = fit.gradient
+        value = fit.loss - float(np.vdot(coefficients, products)) - loss.dual_value(replaced, rows.targets, weights)
+
+    duals = loss.nearest_dual(duals, rows.targets, weights)
+    if rows.has_intercept:
+        balanced = loss.balanced(duals, rows.targets, products[-1] + np.einsum("ik->k", duals - replaced))
+        if balanced is None:
+            return 0.0
+        duals = balanced
+    value += loss.dual_value(duals, rows.targets, weights)
+    correlations = np.abs(products + rows.design.transposed_times(duals - replaced))[:-1]
+    bound = penalty.lower_bound(value, correlations)
+    if rows.frame is None:
+        return bound
+    # Without a penalty, or beside huge columns, rounding alone would spoil the bound. Allow for it, at its price.
+    noise = rounding_noise(rows, duals)
+    price = float((noise * np.abs(coefficients[:-1])).sum())
+    return max(bound, penalty.lower_bound(value - price, np.maximum(correlations - noise, 0)))
+
+
+def rounding_noise(rows: LocalRows, duals: Floats) -> Floats:
+    """(columns, 1): how large a product of a column with `duals` can be from rounding alone."""
+    assert rows.frame is not None
+    sizes = np.abs(duals)
+    mass = sizes.sum() if rows.boost is None else (rows.boost @ sizes).sum()
+    scales = rows.frame.scales
+    return np.asarray(_ROUNDING * mass * np.sqrt(scales.variance + scales.centre**2))[:, None]

@@ -1,0 +1,180 @@
+"""Losses, as functions of scores and targets alone.
+
+Scores, slopes and curvatures are (rows, outputs). Two-class losses have one output and targets of ±1; softmax has
+an output for each class, and targets that are class codes. A dual point is an array like the slopes, which it equals
+at the optimum.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from margrave.arrays import Array, Floats
+from margrave.problems.linear import loss_loops as loops
+
+
+class Loss(ABC):
+    outputs: int
+    # For sampling: see `sampling.draw`.
+    curvature_floor = 0.02
+
+    @abstractmethod
+    def evaluate(self, scores: Floats, targets: Array, weights: Floats, curvature: Floats) -> tuple[float, Floats]:
+        """The weighted sum of the losses, and its slopes. Fills `curvature` with what `curve` needs."""
+
+    @abstractmethod
+    def dual_value(self, duals: Floats, targets: Array, weights: Floats) -> float:
+        """Minus the conjugate: the sum of losses is at least this plus duals · scores, for any scores."""
+
+    @abstractmethod
+    def best_constant(self, class_totals: Floats) -> Floats:
+        """A good score for a model with no columns, given each class's total weight."""
+
+    def curve(self, curvature: Floats, weights: Floats, changes: Floats) -> Floats:
+        """How the slopes move with small changes of the scores."""
+        return self.own_curvature(curvature, weights) * changes
+
+    def own_curvature(self, curvature: Floats, weights: Floats) -> Floats:
+        """How each slope moves with its own score."""
+        return curvature * weights[:, None]
+
+    def total_curvature(self, curvature: Floats) -> Floats:
+        """(rows,), without the weights."""
+        return curvature[:, 0]
+
+    def class_totals(self, targets: Array, weights: Floats) -> Floats:
+        total, signed = weights.sum(), weights @ targets
+        return np.maximum([total - signed, total + signed], 0) / 2
+
+    def balanced(self, duals: Floats, targets: Array, excess: Floats) -> Floats | None:
+        """`duals` with some classes' rows shrunk, so that their sum falls by `excess`. None if no shrinking does it.
+
+        A free intercept requires a dual point that sums to 0, and shrinking keeps it one on which `dual_value` holds.
+        """
+        heavier = duals * excess > 0
+        available = duals[:, 0] @ heavier[:, 0]
+        if abs(excess[0]) > abs(available):
+            return None
+        return duals * (1 - excess[0] / available * heavier) if available else duals
+
+    def nearest_dual(self, duals: Floats, targets: Array, weights: Floats) -> Floats:
+        """`duals`, moved into the set on which `dual_value` holds."""
+        return -targets[:, None] * np.clip(-targets[:, None] * duals, 0, weights[:, None])
+
+
+@dataclass(frozen=True)
+class Logistic(Loss):
+    outputs = 1
+
+    def evaluate(self, scores: Floats, targets: Array, weights: Floats, curvature: Floats) -> tuple[float, Floats]:
+        slopes = loops.exp_of_minus_magnitude(scores)
+        return loops.logistic(scores, targets, weights, slopes, curvature), slopes
+
+    def dual_value(self, duals: Floats, targets: Array, weights: Floats) -> float:
+        wrong = np.abs(duals[:, 0]) / np.maximum(weights, _TINY)
+        right = np.log1p(-np.minimum(wrong, 1 - 2e-16))
+        return float(weights @ (_entropy(wrong) - (1 - wrong) * right))
+
+    def best_constant(self, class_totals: Floats) -> Floats:
+        totals = np.maximum(class_totals, 1e-18 * class_totals.sum())
+        return np.log(totals[1:] / totals[0])
+
+
+@dataclass(frozen=True)
+class Hinge(Loss):
+    """The largest value of a (1 - t z) - softness a² / 2 for a from 0 to `cap`.
+
+    That is the hinge itself, the squared hinge, or a hinge whose corner is rounded over a width of `softness`.
+    """
+
+    softness: float
+    cap: float
+    outputs = 1
+    curvature_floor = 0.0
+
+    def evaluate(self, scores: Floats, targets: Array, weights: Floats, curvature: Floats) -> tuple[float, Floats]:
+        slopes = np.empty_like(scores)
+        return loops.hinge(scores, targets, weights, self.softness, self.cap, slopes, curvature), slopes
+
+    def dual_value(self, duals: Floats, targets: Array, weights: Floats) -> float:
+        sizes = np.abs(duals[:, 0])
+        return float(sizes.sum() - self.softness / 2 * sizes @ (sizes / np.maximum(weights, _TINY)))
+
+    def best_constant(self, class_totals: Floats) -> Floats:
+        return np.asarray((class_totals[1:] - class_totals[0]) / class_totals.sum())
+
+    def nearest_dual(self, duals: Floats, targets: Array, weights: Floats) -> Floats:
+        return super().nearest_dual(duals, targets, np.where(weights > 0, self.cap, 0) * np.maximum(weights, _TINY))
+
+
+HINGE = Hinge(softness=0.0, cap=1.0)
+SQUARED_HINGE = Hinge(softness=0.5, cap=math.inf)
+
+
+@dataclass(frozen=True)
+class Softmax(Loss):
+    """Its curvature array holds the class probabilities."""
+
+    outputs: int
+
+    def evaluate(self, scores: Floats, targets: Array, weights: Floats, curvature: Floats) -> tuple[float, Floats]:
+        value = loops.subtract_largest(scores, targets, weights, curvature)
+        slopes = loops.exp_of_minus_magnitude(curvature)
+        odds_against_best = loops.softmax(targets, weights, slopes, curvature)
+        return value + float(weights @ np.log1p(odds_against_best)), slopes
+
+    def dual_value(self, duals: Floats, targets: Array, weights: Floats) -> float:
+        shares = duals / np.maximum(weights, _TINY)[:, None]
+        own = np.arange(len(targets)), targets
+        wrong = -shares[own]
+        shares[own] = 0
+        right = np.log1p(-np.minimum(wrong, 1 - 2e-16))
+        return float(weights @ (_entropy(shares).sum(axis=1) - (1 - wrong) * right))
+
+    def best_constant(self, class_totals: Floats) -> Floats:
+        logs = np.log(np.maximum(class_totals, 1e-18 * class_totals.sum()))
+        return np.asarray(logs - logs.mean())
+
+    def curve(self, curvature: Floats, weights: Floats, changes: Floats) -> Floats:
+        moves = np.empty_like(changes)
+        loops.curve_softmax(curvature, weights, changes, moves)
+        return moves
+
+    def own_curvature(self, curvature: Floats, weights: Floats) -> Floats:
+        return curvature * (1 - curvature) * weights[:, None]
+
+    def total_curvature(self, curvature: Floats) -> Floats:
+        return np.asarray(np.einsum("ik,ik->i", curvature, 1 - curvature))
+
+    def class_totals(self, targets: Array, weights: Floats) -> Floats:
+        return np.bincount(targets, weights, self.outputs)
+
+    def balanced(self, duals: Floats, targets: Array, excess: Floats) -> Floats | None:
+        flows = np.stack([np.bincount(targets, column, self.outputs) for column in duals.T])
+        # Each class's flows sum to 0, so one equation is spare, and some positive mix of the classes changes nothing.
+        flows[-1] = np.abs(flows).max()
+        try:
+            cuts, neutral = np.linalg.solve(flows, np.c_[np.append(excess[:-1], 0), np.eye(self.outputs)[-1]]).T
+        except np.linalg.LinAlgError:
+            return None
+        if not (neutral > 0).all():
+            return None
+        cuts -= neutral * (cuts / neutral).min()
+        return duals * (1 - cuts[targets, None]) if cuts.max() <= 1 else None
+
+    def nearest_dual(self, duals: Floats, targets: Array, weights: Floats) -> Floats:
+        own = np.arange(len(targets)), targets
+        others = np.maximum(duals, 0)
+        others[own] = 0
+        total = np.einsum("ik->i", others)
+        others[own] = -total
+        return others * np.divide(weights, total, out=np.ones_like(total), where=total > weights)[:, None]
+
+
+_TINY = 1e-300
+
+
+def _entropy(shares: Floats) -> Floats:
+    return np.asarray(-shares * np.log(np.maximum(shares, _TINY)))

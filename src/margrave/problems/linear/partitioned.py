@@ -1,0 +1,123 @@
+"""Training rows in partitions, each of which is a `LocalRows` somewhere else."""
+
+import pickle
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from margrave.arrays import Floats
+from margrave.matrices.design import Design
+from margrave.matrices.storage import stacked
+from margrave.problems.linear.losses import Loss
+from margrave.problems.linear.rows import Fit, Frame, LocalRows, Result, Rows
+from margrave.runtime.partitions import Partitions
+
+# Nanoseconds for a round, however little it does, and for each entry that travels.
+_ROUND_COST = 2e7
+_TRAVEL_COST = 15
+_MOST_SAMPLED_ENTRIES = 1 << 24
+
+
+@dataclass
+class Traffic:
+    """What a fit moved between this process and the partitions."""
+
+    rounds: int = 0
+    bytes_sent: int = 0
+    bytes_received: int = 0
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The size of one partition."""
+
+    count: int
+    entries: int
+    pass_cost: float
+    gram_cost: float
+
+    @classmethod
+    def of(cls, rows: LocalRows) -> "Extent":
+        return cls(rows.count, rows.design.matrix.entries, rows.pass_cost, rows.gram_cost(rows.count))
+
+
+@dataclass(frozen=True)
+class PartitionedRows(Rows):
+    partitions: Partitions
+    extents: list[Extent]
+    n_columns: int
+    has_intercept: bool
+    frame: Frame | None = None
+    traffic: Traffic = field(default_factory=Traffic)
+
+    def __post_init__(self) -> None:
+        vars(self)["count"] = sum(extent.count for extent in self.extents)
+
+    def each(self, function: Callable[[LocalRows], Result]) -> list[Result]:
+        results = self.partitions.run(function)
+        self.traffic.rounds += 1
+        self.traffic.bytes_sent += pickled_size(function) * len(results)
+        self.traffic.bytes_received += pickled_size(results)
+        return results
+
+    def gather(self, select: Callable[[LocalRows], LocalRows]) -> LocalRows:
+        assert self.frame is not None
+        arrays, *columns = zip(*self.each(partial(_selected, select)), strict=True)
+        targets, weights, boost = map(np.concatenate, columns)
+        design = Design(stacked(arrays), self.frame.scales.centre, float(self.has_intercept))
+        return LocalRows(design, targets, weights, self.frame, boost)
+
+    def changed(self, change: Callable[[LocalRows], LocalRows], frame: Frame | None) -> Self:
+        return replace(self, partitions=self.partitions.then([change] * len(self.partitions)), frame=frame)
+
+    def scaled(self, factors: Floats) -> Self:
+        pieces = np.split(factors, np.cumsum([extent.count for extent in self.extents])[:-1])
+        return replace(self, partitions=self.partitions.then([partial(_scaled, piece) for piece in pieces]))
+
+    def fit(self, loss: Loss, coefficients: Floats) -> Fit:
+        losses, gradients = zip(*self.each(partial(_loss_and_gradient, loss, coefficients)), strict=True)
+        return Fit(coefficients, sum(losses), sum(gradients), None)
+
+    def sample(self, loss: Loss, fit: Fit, size: float) -> tuple[LocalRows, Floats]:
+        share = min(size / self.count, _MOST_SAMPLED_ENTRIES / max(1, self._entries))
+        sample = self.gather(partial(_sampled, loss, fit.coefficients, share))
+        return sample, sample.curvature(loss, fit)
+
+    @property
+    def pass_cost(self) -> float:
+        return _ROUND_COST + sum(extent.pass_cost for extent in self.extents)
+
+    def gram_cost(self, rows: float) -> float:
+        return rows / self.count * (sum(extent.gram_cost for extent in self.extents) + _TRAVEL_COST * self._entries)
+
+    @property
+    def _entries(self) -> int:
+        return sum(extent.entries for extent in self.extents)
+
+
+def pickled_size(value: Any) -> int:
+    buffers: list[pickle.PickleBuffer] = []
+    size = len(pickle.dumps(value, protocol=5, buffer_callback=buffers.append))
+    return size + sum(buffer.raw().nbytes for buffer in buffers)
+
+
+def _loss_and_gradient(loss: Loss, coefficients: Floats, rows: LocalRows) -> tuple[float, Floats]:
+    fit = rows.fit(loss, coefficients)
+    return fit.loss, fit.gradient
+
+
+def _sampled(loss: Loss, coefficients: Floats, share: float, rows: LocalRows) -> LocalRows:
+    return rows.thinned(loss, rows.slopes_and_curvature(loss, coefficients)[1], share * rows.count + 1)[0]
+
+
+def _selected(select: Callable[[LocalRows], LocalRows], rows: LocalRows) -> tuple[Any, ...]:
+    chosen = select(rows)
+    boost = np.ones(chosen.count) if chosen.boost is None else chosen.boost
+    return chosen.design.matrix.to_array(), chosen.targets, chosen.weights, boost
+
+
+def _scaled(factors: Floats, rows: LocalRows) -> LocalRows:
+    return rows.scaled(factors)

@@ -1,0 +1,68 @@
+"""A linear model's objective, and the points at which solvers stand."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from margrave.arrays import Floats
+from margrave.problems.linear.losses import Loss
+from margrave.problems.linear.penalty import Penalty
+from margrave.problems.linear.rows import Fit, Frame, Rows
+
+
+@dataclass(frozen=True)
+class Point:
+    """Coefficients whose last row is the score at `origin`."""
+
+    coefficients: Floats
+    origin: Floats
+    # For a hinge: each row's multiplier times its sign, over C. Weighting the rows by these gives w / C.
+    multipliers: Floats | None = None
+    # Columns along which the unpenalised estimate is infinite.
+    separating: tuple[int, ...] = ()
+
+    def measured_from(self, origin: Floats | float) -> Floats:
+        coefficients = self.coefficients.copy()
+        coefficients[-1] += (origin - self.origin) @ coefficients[:-1]
+        return coefficients
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    fit: Fit
+    value: float  # loss plus penalty
+    gradient: Floats  # of the loss plus the smooth part of the penalty
+
+    @property
+    def coefficients(self) -> Floats:
+        return self.fit.coefficients
+
+
+@dataclass(frozen=True)
+class LinearProblem:
+    rows: Rows
+    loss: Loss
+    penalty: Penalty
+
+    @property
+    def frame(self) -> Frame:
+        assert self.rows.frame is not None, "the rows have not been centred"
+        return self.rows.frame
+
+    def evaluate(self, coefficients: Floats) -> Evaluation:
+        return self.penalised(self.rows.fit(self.loss, coefficients))
+
+    def penalised(self, fit: Fit) -> Evaluation:
+        value = fit.loss + self.penalty.value(fit.coefficients)
+        return Evaluation(fit, value, self.penalty.with_ridge(fit.gradient, fit.coefficients))
+
+    def starting_coefficients(self, start: Point | None) -> Floats:
+        if start is not None:
+            return start.measured_from(self.frame.origin)
+        coefficients = np.zeros((self.rows.n_columns + 1, self.loss.outputs))
+        if self.rows.has_intercept:
+            coefficients[-1] = self.loss.best_constant(self.rows.class_totals(self.loss))
+        return coefficients
+
+    def point(self, coefficients: Floats) -> Point:
+        return Point(coefficients, self.frame.origin)

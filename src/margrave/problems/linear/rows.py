@@ -1,0 +1,228 @@
+"""The training rows of a linear model. Every quantity that a solver needs is a sum or a selection over them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from margrave.arrays import Array, Features, Floats, Ints
+from margrave.matrices.design import Design, merged_moments
+from margrave.matrices.storage import as_matrix
+from margrave.problems.linear.losses import Loss
+from margrave.problems.linear.sampling import draw
+from margrave.problems.linear.scales import Scales
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Fit:
+    """How well some coefficients fit the rows, before any penalty."""
+
+    coefficients: Floats
+    loss: float
+    gradient: Floats
+    curvature: Floats | None  # each row's, where the rows are in this process
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The coordinates that coefficients are in: the intercept is the score at `origin`."""
+
+    origin: Floats
+    scales: Scales
+    total_weight: float
+
+    @cached_property
+    def reach(self) -> Floats:
+        """(columns + 1, 1): how much a unit of each coefficient can move a score."""
+        return np.append(self.scales.reach, 1.0)[:, None]
+
+
+class Rows(ABC):
+    """Rows in this process, or in partitions elsewhere. Functions given to partitions must be picklable."""
+
+    count: int
+    n_columns: int
+    has_intercept: bool
+    frame: Frame | None  # set by `centred`
+
+    @abstractmethod
+    def each(self, function: Callable[["LocalRows"], Result]) -> list[Result]:
+        """`function` of each partition, in one round."""
+
+    @abstractmethod
+    def gather(self, select: Callable[["LocalRows"], "LocalRows"]) -> "LocalRows":
+        """What `select` picks from each partition, together in this process."""
+
+    @abstractmethod
+    def changed(self, change: Callable[["LocalRows"], "LocalRows"], frame: Frame | None) -> Self:
+        """Each partition after `change`."""
+
+    @abstractmethod
+    def scaled(self, factors: Floats) -> Self:
+        """With each row's weight multiplied by its factor."""
+
+    @abstractmethod
+    def fit(self, loss: Loss, coefficients: Floats) -> Fit: ...
+
+    @abstractmethod
+    def sample(self, loss: Loss, fit: Fit, size: float) -> tuple["LocalRows", Floats]:
+        """About `size` rows, reweighted so that their Hessian estimates that of all; and their curvature."""
+
+    @property
+    @abstractmethod
+    def pass_cost(self) -> float:
+        """Rough nanoseconds for `fit`, with one output."""
+
+    @abstractmethod
+    def gram_cost(self, rows: float) -> float:
+        """Rough nanoseconds for the Gram matrix of that many rows."""
+
+    def class_totals(self, loss: Loss) -> Floats:
+        return np.asarray(sum(self.each(partial(_class_totals, loss))))
+
+    def scores(self, coefficients: Floats) -> Floats:
+        return np.concatenate(self.each(partial(_scores, coefficients)))
+
+    def centred(self) -> Self:
+        """The same rows, measured from their weighted mean, with a `frame`. Refuses NaN and infinity."""
+        if self.frame is not None:
+            return self
+        rows, (scales, total_weight) = self, self._measure()
+        shift = scales.offsets()
+        if shift.any():
+            rows = self.changed(partial(_shift, shift), None)
+            scales, total_weight = rows._measure()
+        frame = Frame(shift + scales.centre, scales, total_weight)
+        return rows.changed(partial(_centre, frame), frame)
+
+    def _measure(self) -> tuple[Scales, float]:
+        moments, weights = zip(*self.each(_moments_and_weight), strict=True)
+        return Scales.of(merged_moments(list(moments)), sum(weights), self.has_intercept), sum(weights)
+
+
+@dataclass(frozen=True)
+class LocalRows(Rows):
+    design: Design
+    targets: Array
+    weights: Floats
+    frame: Frame | None = None
+    # In a sample, the factor by which each row's weight was raised.
+    boost: Floats | None = None
+    known_leverage: Floats | None = None
+
+    @classmethod
+    def of(cls, X: Features, targets: Array, weights: Floats, has_intercept: bool) -> "LocalRows":
+        return cls(Design(as_matrix(X), np.zeros(X.shape[1]), float(has_intercept)), targets, weights)
+
+    def __post_init__(self) -> None:
+        count, n_columns = self.design.matrix.shape
+        vars(self).update(count=count, n_columns=n_columns, has_intercept=bool(self.design.constant))
+
+    def each(self, function: Callable[["LocalRows"], Result]) -> list[Result]:
+        return [function(self)]
+
+    def gather(self, select: Callable[["LocalRows"], "LocalRows"]) -> "LocalRows":
+        return select(self)
+
+    def changed(self, change: Callable[["LocalRows"], Any], frame: Frame | None) -> Any:
+        return change(self)
+
+    def scaled(self, factors: Floats) -> Self:
+        return replace(self, weights=self.weights * factors)
+
+    def fit(self, loss: Loss, coefficients: Floats) -> Fit:
+        targets, weights, curvature = self.targets, self.weights, np.empty((self.count, loss.outputs))
+        value, gradient = self.design.sweep(
+            coefficients, lambda span, scores: loss.evaluate(scores, targets[span], weights[span], curvature[span])
+        )
+        return Fit(coefficients, value, gradient, curvature)
+
+    def curvature(self, loss: Loss, fit: Fit) -> Floats:
+        if fit.curvature is not None:
+            return fit.curvature
+        return self.slopes_and_curvature(loss, fit.coefficients)[1]
+
+    def slopes_and_curvature(self, loss: Loss, coefficients: Floats) -> tuple[Floats, Floats]:
+        curvature = np.empty((self.count, loss.outputs))
+        return loss.evaluate(self.design.times(coefficients), self.targets, self.weights, curvature)[1], curvature
+
+    def sample(self, loss: Loss, fit: Fit, size: float) -> tuple["LocalRows", Floats]:
+        return self.thinned(loss, self.curvature(loss, fit), size)
+
+    def thinned(self, loss: Loss, curvature: Floats, size: float) -> tuple["LocalRows", Floats]:
+        if self.count <= 1.5 * size:
+            return self, curvature
+        sample, index = self.drawn(loss.total_curvature(curvature), size, loss.curvature_floor)
+        return sample, curvature[index]
+
+    def drawn(self, importance: Floats, size: float, floor: float = 0.0) -> tuple["LocalRows", Ints]:
+        """A reweighted sample, and the positions of its rows. See `draw`."""
+        index, boost = draw(importance, self.weights, self.leverage, size, floor)
+        weights, leverage = self.weights[index] * boost, self.leverage[index]
+        return LocalRows(self.design.rows(index), self.targets[index], weights, self.frame, boost, leverage), index
+
+    @property
+    def leverage(self) -> Floats:
+        """Each row's squared distance from the centre, in standard deviations. Rows in rare columns stand out."""
+        if self.known_leverage is None:
+            assert self.frame is not None
+            variance = self.frame.scales.variance
+            inverse = np.divide(1, variance, out=np.zeros_like(variance), where=variance > 1e-290)
+            vars(self)["known_leverage"] = self.design.distances(inverse) + 1
+        assert self.known_leverage is not None
+        return self.known_leverage
+
+    @cached_property
+    def row_gram(self) -> tuple[Floats, Floats]:
+        """Column scales, and the products of the rows under them. Columns that would drown the others are shrunk."""
+        assert self.frame is not None
+        spread = np.sqrt(self.frame.scales.variance)
+        ceiling = 1e3 * np.median(spread[spread > 0]) if spread.any() else 1.0
+        scale = ceiling / np.maximum(spread, ceiling)
+        return scale, self.design.matrix.row_gram(scale)
+
+    @property
+    def pass_cost(self) -> float:
+        return self.design.matrix.pass_cost
+
+    def gram_cost(self, rows: float) -> float:
+        return self.design.matrix.gram_cost(rows)
+
+    def take(self, index: Ints | slice) -> "LocalRows":
+        leverage = None if self.known_leverage is None else self.known_leverage[index]
+        return LocalRows(self.design.rows(index), self.targets[index], self.weights[index], self.frame, None, leverage)
+
+    def with_columns(self, index: Ints) -> "LocalRows":
+        assert self.frame is not None
+        frame = Frame(self.frame.origin[index], self.frame.scales.columns(index), self.frame.total_weight)
+        return replace(self, design=self.design.columns(index), frame=frame)
+
+    def packed(self) -> "LocalRows":
+        """For rows that many products will use. It may copy them."""
+        return replace(self, design=replace(self.design, matrix=self.design.matrix.packed()))
+
+
+def _moments_and_weight(rows: LocalRows) -> tuple[Floats, float]:
+    return rows.design.moments(rows.weights), float(rows.weights.sum())
+
+
+def _class_totals(loss: Loss, rows: LocalRows) -> Floats:
+    return loss.class_totals(rows.targets, rows.weights)
+
+
+def _scores(coefficients: Floats, rows: LocalRows) -> Floats:
+    return rows.design.times(coefficients)
+
+
+def _shift(shift: Floats, rows: LocalRows) -> LocalRows:
+    return replace(rows, design=replace(rows.design, matrix=rows.design.matrix.shifted(shift)))
+
+
+def _centre(frame: Frame, rows: LocalRows) -> LocalRows:
+    design = Design(rows.design.matrix, frame.scales.centre, rows.design.constant)
+    return LocalRows(design, rows.targets, rows.weights, frame)

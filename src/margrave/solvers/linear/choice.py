@@ -1,0 +1,118 @@
+"""Which algorithm solves which linear problem.
+
+| Problem                       | Few columns, or few rows          | Wide                                        |
+| ----------------------------- | --------------------------------- | ------------------------------------------- |
+| Smooth loss, L2 or no penalty | quasi-Newton on a sampled Hessian | dual ascent if sparse, then Newton-CG       |
+| Smooth loss with L1           | proximal Newton                   | proximal Newton                             |
+| Hinge                         | interior point near the margin    | dual ascent if sparse, then interior point  |
+
+A method that is cheap when it works goes first, and hands over once it has spent what the sure one would cost.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from margrave.errors import InputError
+from margrave.matrices.sparse import SparseMatrix
+from margrave.problems.linear.losses import HINGE, Hinge, Loss
+from margrave.problems.linear.penalty import Penalty
+from margrave.problems.linear.problem import LinearProblem, Point
+from margrave.problems.linear.rows import LocalRows, Rows
+from margrave.solvers.driver import Solution, Step, Stopping, drive
+from margrave.solvers.linear.costs import factor_cost, pass_cost, sample_size
+from margrave.solvers.linear.dual_ascent import dual_ascent
+from margrave.solvers.linear.hard_margin import hard_margin
+from margrave.solvers.linear.interior_point import interior_point
+from margrave.solvers.linear.margin_rows import near_margin
+from margrave.solvers.linear.newton_cg import newton_cg
+from margrave.solvers.linear.proximal_newton import proximal_newton
+from margrave.solvers.linear.quasi_newton import quasi_newton
+from margrave.solvers.linear.separation import stopping_at_separation
+
+# A factor is the first choice while it costs fewer passes than this.
+_CHEAP_FACTOR = 25
+_SMALLEST_VALUE = 1e-140
+
+
+def solve_path(
+    rows: Rows, loss: Loss, penalties: Sequence[Penalty], start: Point | None, stopping: Stopping
+) -> Iterator[Solution[Point]]:
+    """The solution at each penalty in turn. Each starts from the last."""
+    if len(penalties) > 1:
+        rows = rows.centred()
+    for penalty in penalties:
+        solution = drive(_steps(LinearProblem(rows, loss, penalty), start, stopping.tolerance), stopping)
+        start = None if solution.point.separating else solution.point
+        yield solution
+
+
+def _steps(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
+    if problem.penalty.absent:
+        problem = _centred(problem)
+        _refuse_underflow(problem)
+        if isinstance(problem.loss, Hinge):
+            return hard_margin(problem.rows, tolerance, _smooth, _hinge)
+        return stopping_at_separation(problem, _smooth(problem, start, tolerance))
+    if problem.penalty.l1:
+        problem = _centred(problem)
+        return proximal_newton(problem, problem.evaluate(problem.starting_coefficients(start)), tolerance)
+    return (_hinge if problem.loss == HINGE else _smooth)(problem, start, tolerance)
+
+
+def _smooth(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
+    price = _factor_price(problem)
+    if price > _CHEAP_FACTOR and _suits_dual_ascent(problem):
+        start = (yield from dual_ascent(problem, tolerance, patience=8)) or start
+    problem = _centred(problem)
+    here = problem.evaluate(problem.starting_coefficients(start))
+    if price > _CHEAP_FACTOR and isinstance(problem.rows, LocalRows):
+        reached = yield from newton_cg(problem, here, tolerance, budget=4 * price)
+        if reached is None:
+            return
+        here = reached
+    yield from quasi_newton(problem, here, tolerance, factored=math.isfinite(price))
+
+
+def _hinge(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
+    rows, price = problem.rows, _factor_price(problem)
+    if price > _CHEAP_FACTOR / 5 and _suits_dual_ascent(problem):
+        start = (yield from dual_ascent(problem, tolerance, patience=min(3 * price, 300))) or start
+    problem = _centred(problem)
+    # As many rows as make an interior-point step cost about one pass over all of them.
+    size = max(5.0 * (rows.n_columns + 1), pass_cost(problem) / (2 * rows.gram_cost(1) + 60), 500)
+    if isinstance(rows, LocalRows) and rows.count < 3 * size:
+        yield from _all_rows_hinge(problem, None, tolerance)
+    else:
+        solve_small = _all_rows_hinge if isinstance(rows, LocalRows) else _hinge
+        yield from near_margin(problem, start, tolerance, min(size, rows.count / 3), _smooth, solve_small)
+
+
+def _all_rows_hinge(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
+    return interior_point(problem, tolerance, factored=math.isfinite(_factor_price(problem)))
+
+
+def _factor_price(problem: LinearProblem) -> float:
+    """In passes over the rows."""
+    return factor_cost(problem, sample_size(problem)) / pass_cost(problem)
+
+
+def _suits_dual_ascent(problem: LinearProblem) -> bool:
+    rows = problem.rows
+    return problem.penalty.l2 > 0 and isinstance(rows, LocalRows) and isinstance(rows.design.matrix, SparseMatrix)
+
+
+def _centred(problem: LinearProblem) -> LinearProblem:
+    return problem if problem.rows.frame is not None else replace(problem, rows=problem.rows.centred())
+
+
+def _refuse_underflow(problem: LinearProblem) -> None:
+    """A penalty makes such a column irrelevant. Without one it matters as much as any other."""
+    peak = problem.frame.scales.peak
+    tiny = np.flatnonzero((peak > 0) & (peak < _SMALLEST_VALUE))
+    if len(tiny):
+        raise InputError(
+            f"Column {tiny[0]} of X is at most {peak[tiny[0]]:.3g}, and its squares underflow. Rescale it."
+        )

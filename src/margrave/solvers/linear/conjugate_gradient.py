@@ -1,0 +1,32 @@
+"""Preconditioned conjugate gradients."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from margrave.arrays import Floats
+from margrave.runtime.threads import raise_if_cancelled
+
+Operator = Callable[[Floats], Floats]
+
+
+def conjugate_gradient(
+    times: Operator, precondition: Operator, target: Floats
+) -> Iterator[tuple[Floats, Floats, float]]:
+    """Yields ever better x for `times(x) = target`, each with its residual and the rise in x · target that it made."""
+    solution, residual = np.zeros_like(target), target.copy()
+    direction = precondition(residual)
+    size = np.vdot(residual, direction)
+    while size > 0:
+        raise_if_cancelled()
+        product = times(direction)
+        curvature = np.vdot(direction, product)
+        if not curvature > 0:
+            return
+        length = size / curvature
+        solution += length * direction
+        residual -= length * product
+        yield solution, residual, float(length * size)
+        preconditioned = precondition(residual)
+        previous, size = size, np.vdot(residual, preconditioned)
+        direction = preconditioned + size / previous * direction

@@ -1,0 +1,38 @@
+"""Rough running times, in nanoseconds, from which solvers pick their method. They depend on the data alone."""
+
+import math
+
+from margrave.problems.linear.problem import LinearProblem
+from margrave.solvers.linear.preconditioners import LARGEST_FACTOR, LARGEST_JOINT_FACTOR
+
+_CALL = 5e4
+_ROWS_PER_COLUMN = 8
+
+
+def pass_cost(problem: LinearProblem) -> float:
+    outputs = problem.loss.outputs
+    return _CALL + problem.rows.pass_cost * (1 if outputs == 1 else 1 + outputs / 4)
+
+
+def sample_size(problem: LinearProblem) -> float:
+    """Enough rows to estimate a Gram matrix, and more while they cost little beside a pass."""
+    rows = problem.rows
+    affordable = 0.5 * (_CALL + rows.pass_cost) / rows.gram_cost(1)
+    return max(_ROWS_PER_COLUMN * (rows.n_columns + 1), min(affordable, 1000.0 * (rows.n_columns + 1)), 1000.0)
+
+
+def factor_cost(problem: LinearProblem, size: float) -> float:
+    """Of `preconditioners.factored` on a sample of that size. Infinite where it would not fit in memory."""
+    rows, outputs = problem.rows, problem.loss.outputs
+    width, count = rows.n_columns + 1, min(size, rows.count)
+    if min(width, rows.count) * math.sqrt(outputs) > LARGEST_FACTOR * 1.5 or min(width, rows.count) > LARGEST_FACTOR:
+        return math.inf
+    if width > rows.count:
+        return _CALL + count * rows.pass_cost / 60 + outputs * _cholesky_cost(count)
+    if outputs > 1 and width * outputs <= LARGEST_JOINT_FACTOR:
+        return math.comb(outputs, 2) * (_CALL + rows.gram_cost(count)) + _cholesky_cost(width * outputs)
+    return outputs * (_CALL + rows.gram_cost(count) + _cholesky_cost(width))
+
+
+def _cholesky_cost(size: float) -> float:
+    return size**2 * (3 + size / 200)

@@ -1,0 +1,144 @@
+"""Dual coordinate ascent, for an L2 penalty on wide sparse rows in this process.
+
+Each row has a dual value, and w is their weighted sum of the rows (Hsieh et al. 2008; Shalev-Shwartz and Zhang 2013).
+The intercept is a constant column whose penalty is re-centred after each epoch, so it ends up unpenalised.
+
+Two lanes take different rows and update a copy of w each. A lane doubles its changes, as a guess at what the other
+is doing, and the copies are then averaged. That costs about one epoch in ten, and is the same on any number of cores.
+"""
+
+from collections.abc import Generator
+from dataclasses import replace
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints
+from margrave.matrices.sparse import SparseMatrix
+from margrave.problems.certificate import relative_gap
+from margrave.problems.linear.duality import dual_bound
+from margrave.problems.linear.losses import Hinge, Softmax
+from margrave.problems.linear.problem import LinearProblem, Point
+from margrave.problems.linear.rows import LocalRows
+from margrave.runtime.threads import row_ranges, run_all
+from margrave.solvers.driver import Step
+from margrave.solvers.linear import dual_loops as loops
+
+_INTERCEPT_SHARE = 0.01  # of the mean squared norm of the rows
+_TWO_LANES_FROM = 1 << 18
+_ENTRIES_PER_MERGE = 1 << 23
+_CLASS_PADDING = 8
+_LARGEST_ROW_PULL = 1e12
+
+
+def dual_ascent(
+    problem: LinearProblem, tolerance: float, patience: float
+) -> Generator[Step[Point], None, Point | None]:
+    """Gives up when `patience` passes' worth of work fail to halve the gap, and returns where it stands, if anywhere."""
+    state = _State(problem)
+    if not state.is_well_scaled:
+        return None
+    objective = best_gap = np.inf
+    idle, try_below, last_gap = 0.0, tolerance, 1e-300
+    while idle <= patience:
+        idle += max(len(state.active) / state.rows.count, 0.1)
+        # The gaps are measured as rows are visited, so they lag; the gap now is smaller by about one epoch's rate.
+        seen = state.epoch()
+        estimate = state.dual_estimate() + seen
+        gap = seen * min(1.0, seen / last_gap) / max(estimate, seen, 1e-300)
+        last_gap = max(seen, 1e-300)
+        if gap < best_gap / 2:
+            best_gap, idle = gap, 0.0
+        if gap > try_below and idle <= patience:
+            objective = min(objective, max(estimate, seen))
+            yield Step(state.point(), problem.penalty.scale * objective)
+            continue
+        point, objective, proved = state.prove()
+        yield Step(point, problem.penalty.scale * objective, proved)
+        try_below = gap * min(max(tolerance / max(proved, 1e-300), 0.1), 0.7)
+        if proved < 1e-14:
+            break
+    return state.point()
+
+
+class _State:
+    def __init__(self, problem: LinearProblem) -> None:
+        rows, loss = problem.rows, problem.loss
+        assert isinstance(rows, LocalRows) and isinstance(rows.design.matrix, SparseMatrix)
+        self._matrix = rows.design.matrix
+        # Centring would make the rows dense, so it is undone.
+        self._origin = np.zeros(rows.n_columns) if rows.frame is None else rows.frame.origin - rows.design.centre
+        self.problem = problem
+        self.rows = LocalRows(replace(rows.design, centre=np.zeros(rows.n_columns)), rows.targets, rows.weights)
+        norms = np.concatenate(run_all(lambda item: item[1].squared_norms(), self._matrix.blocks))
+        self._pulls = rows.weights / problem.penalty.l2
+        with np.errstate(all="ignore"):
+            self._constant = _INTERCEPT_SHARE * max(norms.mean(), 1 / self._pulls.mean()) * rows.has_intercept
+            self._norms = norms + self._constant
+            self.is_well_scaled = bool((self._norms * self._pulls).max() < _LARGEST_ROW_PULL)
+        self.active: Ints = np.flatnonzero(rows.weights)
+        self._epochs, self._keep_within = 0, np.inf
+        # Each row's dual value, over minus its weight.
+        self._shares = np.zeros((rows.count, loss.outputs))
+        lanes = 2 if self._matrix.entries >= max(_TWO_LANES_FROM, 8 * rows.n_columns) else 1
+        if isinstance(loss, Softmax):
+            padded = -(-loss.outputs // _CLASS_PADDING) * _CLASS_PADDING
+            self._copies = np.zeros((lanes, rows.n_columns + 1, padded), np.float32)
+        else:
+            self._copies = np.zeros((lanes, rows.n_columns + 1, 1))
+
+    def epoch(self) -> float:
+        """Visits each active row once. Returns the sum of their gaps."""
+        self._epochs += 1
+        loops.shuffle(self.active, self._epochs)
+        lanes, outputs = len(self._copies), self.problem.loss.outputs
+        work = self._matrix.entries * len(self.active) / self.rows.count * (1 + outputs / 8)
+        merges = max(1 if outputs > 1 or lanes == 1 else 2, int(work / _ENTRIES_PER_MERGE))
+        results = []
+        for span in row_ranges(len(self.active), -(-len(self.active) // merges)):
+            order = self.active[span]
+            parts = [order[len(order) * k // lanes : len(order) * (k + 1) // lanes] for k in range(lanes)]
+            results += run_all(self._visit, zip(parts, self._copies, strict=True))
+            if lanes == 2:
+                loops.average(*self._copies.reshape(2, -1))
+        self._copies[:, -1, :outputs] += self._constant * (self._pulls @ self._shares)
+        self._keep_within = max(result[1] for result in results)
+        self.active = self.active[self.active >= 0]
+        return sum(result[0] for result in results)
+
+    def _visit(self, lane: tuple[Ints, Floats]) -> tuple[float, float]:
+        loss, (order, coefficients) = self.problem.loss, lane
+        common = order, self.rows.targets, self._pulls, self._norms, self._constant, float(len(self._copies))
+        if isinstance(loss, Softmax):
+            gap, worst = loops.visit_softmax(*self._matrix.arrays, *common, self._shares, coefficients), 0.0
+        else:
+            hinge = (loss.softness, loss.cap) if isinstance(loss, Hinge) else (loops.LOGISTIC, 1.0)
+            state = self._shares.reshape(-1), coefficients.reshape(-1)
+            gap, worst = loops.visit_binary(*self._matrix.arrays, *common, *state, *hinge, self._keep_within)
+        return gap * self.problem.penalty.l2, worst
+
+    def dual_estimate(self) -> float:
+        """Ignores the intercept's constraint, so it bounds nothing."""
+        rows, coef = self.rows, self._copies[0, :-1].reshape(-1)
+        value = self.problem.loss.dual_value(self._duals(), rows.targets, rows.weights)
+        return value - self.problem.penalty.l2 / 2 * float(coef @ coef)
+
+    def point(self) -> Point:
+        """A view of the coefficients, good until the next epoch."""
+        return Point(self._copies[0, :, : self.problem.loss.outputs], self._origin)
+
+    def prove(self) -> tuple[Point, float, float]:
+        """The point, its objective and its gap. Rows that were set aside in error become active again."""
+        rows, loss, penalty = self.rows, self.problem.loss, self.problem.penalty
+        coefficients, duals = self.point().coefficients.astype(np.float64), self._duals()
+        scores = rows.design.times(coefficients)
+        value, slopes = loss.evaluate(scores, rows.targets, rows.weights, np.empty_like(scores))
+        value += penalty.value(coefficients)
+        gap = relative_gap(value, dual_bound(rows, loss, penalty, coefficients, duals))
+        if not isinstance(loss, Hinge):
+            return Point(coefficients, self._origin), value, gap
+        near = np.abs(scores[:, 0] * rows.targets - 1) <= self._keep_within
+        self.active = np.flatnonzero(((slopes != duals)[:, 0] | near) & (rows.weights > 0))
+        return Point(coefficients, self._origin, -duals[:, 0]), value, gap
+
+    def _duals(self) -> Floats:
+        return self._shares * -self.rows.weights[:, None]

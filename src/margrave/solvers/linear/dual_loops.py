@@ -1,0 +1,152 @@
+"""The compiled loops of dual coordinate ascent.
+
+A row's `share` times its `pull` is how much of the row is in w. `constant` is the squared value of the intercept's
+column, and `lanes` the factor by which a lane overstates its changes.
+"""
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints
+from margrave.runtime.jit import inline, kernel
+from margrave.runtime.prefetch import prefetch
+
+# Stands in for a hinge's softness.
+LOGISTIC = -1.0
+# Steps a little longer than the best for one row save an epoch or two.
+_RELAXATION = 0.87
+
+
+@inline
+def _prefetch_row(starts: Ints, stops: Ints, indices: Ints, values: Floats, row: int) -> None:
+    start = np.int64(starts[row])
+    for entry in range(start, min(np.int64(stops[row]), start + 256), 16):
+        prefetch(indices, entry)
+        prefetch(values, entry)
+        prefetch(values, entry + 8)
+
+
+@kernel
+def visit_binary(
+    starts: Ints,
+    stops: Ints,
+    indices: Ints,
+    values: Floats,
+    order: Ints,
+    signs: Floats,
+    pulls: Floats,
+    norms: Floats,
+    constant: float,
+    lanes: float,
+    shares: Floats,
+    coefficients: Floats,
+    softness: float,
+    cap: float,
+    keep_within: float,
+) -> tuple[float, float]:
+    """Returns the sum of the rows' gaps, and how far from the margin a resting row must be to be set aside.
+
+    Rows set aside become -1 in `order`.
+    """
+    intercept, gap, squares, moved = coefficients[-1], 0.0, 0.0, 1
+    for position in range(len(order)):
+        i = order[position]
+        _prefetch_row(starts, stops, indices, values, order[min(position + 2, len(order) - 1)])
+        prefetch(starts, order[min(position + 6, len(order) - 1)])
+        score = intercept
+        for entry in range(starts[i], stops[i]):
+            score += coefficients[indices[entry]] * values[entry]
+        old, margin, stiffness = signs[i] * shares[i], signs[i] * score, _RELAXATION * pulls[i] * norms[i]
+        if softness == LOGISTIC:
+            wanted = 1 / (1 + np.exp(margin))
+            curvature = (wanted + old) / 2 * (1 - (wanted + old) / 2)
+            new = old + (wanted - old) / (1 + stiffness * curvature)
+            gap += pulls[i] * (wanted - old) ** 2 / (2 * curvature + 1e-300)
+        else:
+            slack = 1 - margin
+            wanted = min(max(slack, 0.0) / (softness + 1e-100), cap)
+            slope = slack - softness * old
+            new = min(max(old + slope / (stiffness + softness + 1e-100), 0.0), cap)
+            gap += pulls[i] * (wanted - old) * (slack - softness * (wanted + old) / 2)
+            if new != old:
+                squares, moved = squares + slope**2, moved + 1
+            elif abs(slope) > keep_within:
+                order[position] = -1
+        if new != old:
+            shares[i] = signs[i] * new
+            change = signs[i] * (new - old) * pulls[i] * lanes
+            intercept += constant * change
+            for entry in range(starts[i], stops[i]):
+                coefficients[indices[entry]] += change * values[entry]
+    coefficients[-1] = intercept
+    return gap, 3 * np.sqrt(squares / moved)
+
+
+@kernel
+def visit_softmax(
+    starts: Ints,
+    stops: Ints,
+    indices: Ints,
+    values: Floats,
+    order: Ints,
+    codes: Ints,
+    pulls: Floats,
+    norms: Floats,
+    constant: float,
+    lanes: float,
+    shares: Floats,
+    coefficients: Floats,
+) -> float:
+    """A row's shares are its class indicator less its dual probabilities, which move toward the model's."""
+    n_classes, width = shares.shape[1], coefficients.shape[1]
+    scores, moves = np.empty(width, np.float32), np.empty(n_classes)
+    gap = 0.0
+    for position in range(len(order)):
+        i = order[position]
+        _prefetch_row(starts, stops, indices, values, order[min(position + 2, len(order) - 1)])
+        for k in range(width):
+            scores[k] = coefficients[-1, k]
+        for entry in range(starts[i], stops[i]):
+            j, value = indices[entry], np.float32(values[entry])
+            for k in range(width):
+                scores[k] += coefficients[j, k] * value
+        largest, total = scores[0], 0.0
+        for k in range(n_classes):
+            largest = max(largest, scores[k])
+        for k in range(n_classes):
+            moves[k] = np.exp(np.float64(scores[k] - largest))
+            total += moves[k]
+        divergence = distance = 0.0
+        for k in range(n_classes):
+            wanted, held = moves[k] / total, (k == codes[i]) - shares[i, k]
+            moves[k] = held - wanted
+            divergence += 2 * moves[k] ** 2 / (wanted + abs(held) + 1e-300)
+            distance += moves[k] ** 2
+        gap += pulls[i] * divergence / 2
+        length = divergence / (divergence + _RELAXATION * pulls[i] * norms[i] * distance + 1e-300)
+        for k in range(width):
+            scores[k] = 0
+        for k in range(n_classes):
+            shares[i, k] += length * moves[k]
+            scores[k] = length * moves[k] * pulls[i] * lanes
+            coefficients[-1, k] += constant * scores[k]
+        for entry in range(starts[i], stops[i]):
+            j, value = indices[entry], np.float32(values[entry])
+            for k in range(width):
+                coefficients[j, k] += scores[k] * value
+    return gap
+
+
+@kernel
+def shuffle(order: Ints, seed: int) -> None:
+    """Many times faster than NumPy's, which would take a tenth of an epoch."""
+    state = np.uint64(seed) * np.uint64(0x9E3779B97F4A7C15)
+    for last in range(len(order) - 1, 0, -1):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1)
+        other = ((state >> np.uint64(32)) * np.uint64(last + 1)) >> np.uint64(32)
+        order[last], order[other] = order[other], order[last]
+
+
+@kernel
+def average(first: Floats, second: Floats) -> None:
+    for j in range(len(first)):
+        first[j] = second[j] = (first[j] + second[j]) * np.float32(0.5)

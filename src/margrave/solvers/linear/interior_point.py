@@ -1,0 +1,134 @@
+"""Mehrotra's predictor-corrector interior-point method, for the hinge with an L2 penalty on rows in this process.
+
+Minimises λ‖w‖² / 2 + Σ u ξ subject to t z + ξ - s = 1, with ξ, s ≥ 0. A row's multiplier is u a, with a from 0 to 1.
+It takes 10 to 30 steps whatever the units and C, and each step factors one weighted Gram matrix.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from margrave.arrays import Floats
+from margrave.problems.certificate import relative_gap
+from margrave.problems.linear.duality import dual_bound
+from margrave.problems.linear.hessian import Hessian
+from margrave.problems.linear.problem import LinearProblem, Point
+from margrave.problems.linear.rows import LocalRows
+from margrave.runtime.jit import kernel
+from margrave.solvers.driver import Step
+from margrave.solvers.linear import preconditioners
+from margrave.solvers.linear.conjugate_gradient import Operator, conjugate_gradient
+
+_MOST_STEPS = 200
+_PATIENCE = 4
+# The last digits cost a step or two, and tell the support vectors from the other rows.
+EXACT = 1e-9
+
+
+def interior_point(problem: LinearProblem, tolerance: float, *, factored: bool) -> Iterator[Step[Point]]:
+    """Where the matrix is too large to be `factored`, conjugate gradients stand in."""
+    rows, loss, penalty = problem.rows, problem.loss, problem.penalty
+    assert isinstance(rows, LocalRows)
+    signs, weights, design = rows.targets, rows.weights, rows.design
+    coefficients, scores = np.zeros((rows.n_columns + 1, 1)), np.zeros((rows.count, 1))
+    # Four rows: a, 1 - a, s and ξ. The first two multiply the last two to 0 at the optimum.
+    state = np.repeat([[0.5], [0.5], [1.0], [2.0]], rows.count, axis=1)
+    best: Step[Point] | None = None
+    bound, idle = 0.0, 0
+    for _ in range(_MOST_STEPS):
+        value = loss.evaluate(scores, signs, weights, np.empty_like(scores))[0] + penalty.value(coefficients)
+        complementarity = float(weights @ np.einsum("ki,ki->i", state[:2], state[2:]))
+        multipliers = signs * weights * state[0]
+        if complementarity < 3 * tolerance * value:
+            bound = max(bound, dual_bound(rows, loss, penalty, coefficients, -multipliers[:, None]))
+        gap = relative_gap(value, bound)
+        settled = gap <= min(tolerance, EXACT)
+        step = Step(
+            Point(coefficients, problem.frame.origin, _rounded(state, signs * weights)),
+            penalty.scale * value,
+            gap,
+            settled,
+        )
+        if best is None or step.objective <= best.objective or gap < best.gap:
+            idle = idle if complementarity < 1e-13 * value else 0
+            best = step
+        idle += complementarity < 1e-8 * value
+        yield Step(best.point, best.objective, relative_gap(best.objective / penalty.scale, bound), settled)
+        if idle > _PATIENCE:
+            break
+
+        curvature = 1 / (state[2] / state[0] + state[3] / state[1])
+        hessian = Hessian(rows, loss, curvature[:, None], penalty.l2)
+        solve = preconditioners.factored(hessian, precise=True) if factored else preconditioners.diagonal_of(hessian)
+        moves, targets = np.zeros_like(state), np.empty(rows.count)
+        aim = 0.0
+        for refine in (not factored, not factored or complementarity < 1e-3 * value):
+            _fill_targets(state, moves, aim, signs, scores[:, 0], targets)
+            pulls = multipliers + signs * weights * curvature * targets
+            gradient = -penalty.with_ridge(-design.transposed_times(pulls[:, None]), coefficients)
+            change = _refined(hessian, solve, gradient) if refine else solve(gradient)
+            shifts = design.times(change)
+            length, reached = _fill_moves(state, aim, signs, weights, curvature, targets, shifts[:, 0], moves)
+            aim = (reached / complementarity) ** 3 * complementarity / (2 * weights.sum())
+        if not length > 0:
+            break
+        length *= max(0.99, 1 - max(complementarity / value, 1e-4))
+        state += length * moves
+        coefficients = coefficients + length * change
+        scores = scores + length * shifts
+    assert best is not None
+    yield Step(best.point, best.objective, relative_gap(best.objective / penalty.scale, bound))
+
+
+def _refined(hessian: Hessian, solve: Operator, gradient: Floats) -> Floats:
+    """Near the optimum the matrix is so ill-conditioned that its factor alone loses too many digits."""
+    solution, total = np.zeros_like(gradient), 0.0
+    for solution, _, gain in islice(conjugate_gradient(hessian.times, solve, gradient), 1000):  # noqa: B007
+        total += gain
+        if gain < 1e-10 * total:
+            break
+    return solution
+
+
+def _rounded(state: Floats, signed_weights: Floats) -> Floats:
+    """The multipliers, with those that are heading for a bound put on it."""
+    share, room, surplus, slack = state
+    largest = share.max()
+    return signed_weights * np.where(share < surplus * largest, 0.0, np.where(room < slack, 1.0, share))
+
+
+@kernel
+def _fill_targets(state: Floats, moves: Floats, aim: float, signs: Floats, scores: Floats, targets: Floats) -> None:
+    """How far each margin would have to move for its multiplier to stay. `moves` are the predictor's, or 0."""
+    for i in range(len(signs)):
+        surplus = (aim - moves[0, i] * moves[2, i]) / state[0, i]
+        slack = (aim - moves[1, i] * moves[3, i]) / state[1, i]
+        targets[i] = 1 - signs[i] * scores[i] + surplus - slack
+
+
+@kernel
+def _fill_moves(
+    state: Floats,
+    aim: float,
+    signs: Floats,
+    weights: Floats,
+    curvature: Floats,
+    targets: Floats,
+    shifts: Floats,
+    moves: Floats,
+) -> tuple[float, float]:
+    """Replaces `moves`. Returns the longest step that keeps the state positive, and the complementarity there."""
+    steepest = 1.0
+    for i in range(len(signs)):
+        move = curvature[i] * (targets[i] - signs[i] * shifts[i])
+        moves[2, i] = (aim - moves[0, i] * moves[2, i] - state[2, i] * move) / state[0, i] - state[2, i]
+        moves[3, i] = (aim - moves[1, i] * moves[3, i] + state[3, i] * move) / state[1, i] - state[3, i]
+        moves[0, i], moves[1, i] = move, -move
+        for k in range(4):
+            steepest = max(steepest, -moves[k, i] / state[k, i])
+    length, reached = 1 / steepest, 0.0
+    for i in range(len(signs)):
+        for k in range(2):
+            reached += weights[i] * (state[k, i] + length * moves[k, i]) * (state[k + 2, i] + length * moves[k + 2, i])
+    return length, max(reached, 0.0)

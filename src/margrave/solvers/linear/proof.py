@@ -1,0 +1,88 @@
+"""Turning a nearly optimal point of a smooth loss into a certificate."""
+
+from itertools import islice
+
+import numpy as np
+
+from margrave.arrays import Floats
+from margrave.problems.certificate import relative_gap
+from margrave.problems.linear.duality import dual_bound, rounding_noise
+from margrave.problems.linear.hessian import Hessian
+from margrave.problems.linear.problem import Evaluation, LinearProblem, Point
+from margrave.problems.linear.rows import LocalRows
+from margrave.solvers.driver import Step
+from margrave.solvers.linear.conjugate_gradient import Operator, conjugate_gradient
+
+_MOST_CORRECTIONS = 25
+# The remaining step, relative to the largest coefficient, as a share of the square root of the tolerance.
+_SETTLED = 0.1
+
+
+class Prover:
+    """Makes a solver's `Step`s, and pays for a proof only when one is likely to succeed."""
+
+    def __init__(self, problem: LinearProblem, tolerance: float) -> None:
+        self._problem, self._tolerance = problem, tolerance
+        self._try_below = tolerance
+        self._bound = 0.0
+
+    def step(
+        self, here: Evaluation, step: Floats | None, predicted: float, sample: LocalRows, solve: Operator
+    ) -> Step[Point]:
+        """`step` is the solver's next, with its `predicted` rate of decrease; None if it can get no further."""
+        problem = self._problem
+        settled = step is None or self._is_small(step, here.coefficients)
+        excess = predicted / 2 / max(here.value, 1e-300)
+        promising = step is None or (settled and excess <= self._try_below)
+        if promising and relative_gap(here.value, self._bound) > self._tolerance:
+            self._bound = max(self._bound, corrected_bound(problem, here, sample, solve, self._tolerance))
+            self._try_below = excess * max(self._tolerance / max(relative_gap(here.value, self._bound), 1e-300), 0.03)
+        gap = relative_gap(here.value, self._bound)
+        return Step(problem.point(here.coefficients), problem.penalty.scale * here.value, gap, settled)
+
+    def _is_small(self, step: Floats, coefficients: Floats) -> bool:
+        """A small gap can hide a wrong coefficient on a rare column, so the remaining step is bounded too."""
+        reach = self._problem.frame.reach
+        size = np.abs(coefficients * reach)
+        largest = max(size[:-1].max(), 1e-4 * size[-1].max(), 1e-6)
+        return bool(np.abs(step * reach).max() <= _SETTLED * np.sqrt(self._tolerance) * largest)
+
+
+def corrected_bound(
+    problem: LinearProblem, here: Evaluation, sample: LocalRows, solve: Operator, tolerance: float
+) -> float:
+    """The dual bound at the slopes, moved along a Newton step for the coefficients that are not held at 0.
+
+    The slopes alone give a gap of ½‖gradient‖², which is hopeless on raw columns. After the move it is about
+    half the Newton decrement, in any units. Only the rows of `sample` move.
+    """
+    loss, penalty, coefficients = problem.loss, problem.penalty, here.coefficients
+    slopes, curvature = sample.slopes_and_curvature(loss, coefficients)
+    boost = 1.0 if sample.boost is None else sample.boost[:, None]
+    slopes /= boost
+    residual, free = here.gradient.copy(), np.ones(coefficients.shape)
+    if penalty.l1:
+        residual[:-1] += penalty.l1 * np.sign(coefficients[:-1])
+        free[:-1] = coefficients[:-1] != 0
+        residual *= free
+    noise = rounding_noise(sample, slopes) / 2
+
+    def is_negligible(residual: Floats) -> bool:
+        excess = np.maximum(np.abs(residual[:-1]) - noise, 0)
+        largest = excess.max()
+        if abs(residual[-1]).max() > 0.01 * np.sqrt(tolerance) * here.value / problem.rows.n_columns:
+            return False
+        if largest <= 0.2 * tolerance * penalty.l1:
+            return True
+        return bool(largest < 1e100 and np.vdot(excess, excess) <= 0.4 * tolerance * here.value * penalty.l2)
+
+    duals = slopes
+    if penalty.absent or not is_negligible(residual):
+        hessian, move = Hessian(sample, loss, curvature, penalty.l2), np.zeros_like(residual)
+        corrections = conjugate_gradient(lambda v: free * hessian.times(v), lambda r: free * solve(r), residual)
+        for move, remainder, _ in islice(corrections, _MOST_CORRECTIONS):  # noqa: B007
+            if is_negligible(remainder):
+                break
+        duals = slopes - loss.curve(curvature, sample.weights, sample.design.times(move))
+    rest = None if sample is problem.rows else (here.fit, slopes)
+    return dual_bound(sample, loss, penalty, coefficients, duals, rest)

@@ -1,0 +1,81 @@
+"""Proximal Newton on a working set of columns, for smooth losses with an L1 or elastic-net penalty.
+
+Each step minimises a quadratic model of the loss plus the exact penalty, over the non-zero columns and those that
+most want to join them (Lee, Sun and Saunders 2014).
+"""
+
+from collections.abc import Iterator
+from functools import cache, partial
+
+import numpy as np
+
+from margrave.arrays import Floats, Ints
+from margrave.problems.linear.hessian import Hessian
+from margrave.problems.linear.problem import Evaluation, LinearProblem, Point
+from margrave.solvers.driver import Step
+from margrave.solvers.linear.conjugate_gradient import Operator
+from margrave.solvers.linear.lasso import minimise_model
+from margrave.solvers.linear.line_search import descend
+from margrave.solvers.linear.proof import Prover
+from margrave.solvers.linear.quadratic_models import QuadraticModel, quadratic_model
+from margrave.solvers.linear.stalling import Stall
+
+_LEAST_NEWCOMERS = 100
+_ROWS_PER_COLUMN = 12
+
+
+def proximal_newton(problem: LinearProblem, here: Evaluation, tolerance: float) -> Iterator[Step[Point]]:
+    rows, loss, penalty = problem.rows, problem.loss, problem.penalty
+    prover, stall = Prover(problem, tolerance), Stall()
+    growth, predicted = 1.0, here.value
+    while True:
+        columns = _working_set(problem, here)
+        kept = np.append(columns, rows.n_columns)
+        size = growth * max(_ROWS_PER_COLUMN * len(kept), 5000) * max(1, loss.outputs / 2)
+        sample, curvature = rows.sample(loss, here.fit, size)
+        model = quadratic_model(Hessian(sample.with_columns(columns), loss, curvature, penalty.l2), precise=growth > 8)
+
+        start, previous = here.coefficients[kept], predicted
+        target = minimise_model(model, start, here.gradient[kept], penalty.l1, min(0.1, (previous / here.value) ** 0.5))
+        step = np.zeros_like(here.coefficients)
+        step[kept] = start - target
+        predicted = float(np.vdot(here.gradient, step) + penalty.l1 * (np.abs(start[:-1]) - np.abs(target[:-1])).sum())
+        # The zeros are part of the answer, so wait for them to settle.
+        zeros_move = ((start == 0) != (target == 0)).any() and predicted > 1e-4 * tolerance * here.value
+        solve = _on_support(model, kept, start)
+        yield prover.step(here, step, np.inf if zeros_move else predicted, sample, solve)
+
+        there = None if stall.seen(here.value, predicted) else descend(problem, here, step, predicted)
+        if there is None:
+            yield prover.step(here, None, 0.0, sample, solve)
+            return
+        if 0.05 * previous < predicted < 1e-3 * here.value:
+            growth *= 2
+        here = there
+
+
+def _working_set(problem: LinearProblem, here: Evaluation) -> Ints:
+    used = here.coefficients[:-1].any(axis=1)
+    excess = np.abs(here.gradient[:-1]).max(axis=1) - problem.penalty.l1
+    newcomers = np.flatnonzero((excess > 0) & ~used)
+    room = max(_LEAST_NEWCOMERS, np.count_nonzero(used))
+    if len(newcomers) > room:
+        spread = np.sqrt(problem.frame.scales.variance[newcomers]) + 1e-150
+        newcomers = newcomers[np.argpartition(excess[newcomers] / spread, -room)[-room:]]
+    used[newcomers] = True
+    used[excess.argmax()] = True
+    return np.flatnonzero(used)
+
+
+def _on_support(model: QuadraticModel, kept: Ints, coefficients: Floats) -> Operator:
+    """The model's inverse on the non-zero coefficients, built only if a proof asks for it."""
+    free = coefficients != 0
+    free[-1] = True
+    inverse = cache(partial(model.inverse_on, free))
+
+    def solve(residual: Floats) -> Floats:
+        step = np.zeros_like(residual)
+        step[kept] = inverse()(residual[kept])
+        return step
+
+    return solve
