@@ -19,6 +19,7 @@ _BYTES_TO_RECOGNISE = 1 << 16
 _BOM = b"\xef\xbb\xbf"
 _NUMBER = rb"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _COMMENT, _QUERY = re.compile(rb"#[^\n]*"), re.compile(rb"(?<=[ \t])qid:[0-9]+(?!\S)")
+_INDENT = re.compile(rb"(?m)^[ \t]+")
 _SPACES_TO_LINE_ENDS = bytes.maketrans(b" \t", b"\n\n")
 
 
@@ -56,13 +57,13 @@ def libsvm_batches(source: Source) -> Iterator[tuple[Features, Floats]]:
     with opened(source) as stream:
         for block in line_blocks(stream, name):
             text = _bare(block.removeprefix(_BOM) if first_line == 1 else block)
-            line_ends = text.count(b"\n")
-            batch = _parsed(text, line_ends)
+            batch = _parsed(text) or _parsed(_INDENT.sub(b"", text))
             if batch is None:
                 raise _first_fault(text, first_line, name)
-            first_line, rows = first_line + line_ends, rows + len(batch[1])
-            if len(batch[1]):
-                yield batch
+            matrix, labels, line_ends = batch
+            first_line, rows = first_line + line_ends, rows + len(labels)
+            if len(labels):
+                yield matrix, labels
     if not rows:
         raise InputError(f"{name} has no rows.")
 
@@ -75,40 +76,42 @@ def _bare(text: bytes) -> bytes:
     return _QUERY.sub(b"", text) if b"q" in text else text
 
 
-def _parsed(text: bytes, line_ends: int) -> tuple[Features, Floats] | None:
-    """None if anything is wrong."""
+def _parsed(text: bytes) -> tuple[Features, Floats, int] | None:
+    """The matrix, the labels and the number of line ends, or None if anything is wrong."""
     import scipy.sparse as sp
 
-    # A key of infinity marks the start of each line.
-    tokens = (b"inf:\n" + text.replace(b"\n", b" inf ")).translate(_SPACES_TO_LINE_ENDS)
+    # Each label becomes a pair too, with an index of 0. So does an empty line, with no value.
+    marked = text.replace(b"\n", b" 0:")
+    line_ends = (len(marked) - len(text)) // 2
+    tokens = (b"0:" + marked).translate(_SPACES_TO_LINE_ENDS)
     try:
-        schema = {"key": pl.Float64, "value": pl.Float64}
+        schema = {"index": pl.Int32, "value": pl.Float64}
         pairs = pl.read_csv(tokens, has_header=False, separator=":", quote_char=None, schema=schema)
     except pl.exceptions.PolarsError:
         return None
-    keys, values = pairs["key"].to_numpy(), pairs["value"].to_numpy()
-    is_entry = pairs["value"].is_not_null().to_numpy()
-    # The places of line starts and labels. Each label must directly follow a start, and each entry a label.
-    places = np.flatnonzero(pairs["key"].is_not_null().to_numpy() & ~is_entry)
-    entries_before = np.searchsorted(np.flatnonzero(is_entry), places)
-    is_start = keys[places] == np.inf
-    indices, values, labels = keys[is_entry], values[is_entry], keys[places[~is_start]]
-    row_starts = entries_before[~is_start]
-    well_formed = (
-        is_start.sum() == line_ends + 1
-        and text.count(b":") == len(values)
-        and (is_start[1:] | is_start[:-1]).all()
-        and not np.diff(entries_before, append=len(values))[is_start].any()
-        and np.isfinite(labels).all()
-        and np.isfinite(values).all()
-        and 1 <= indices.min(initial=1) <= indices.max(initial=1) <= MAX_FEATURES
+    index, value = pl.col("index"), pl.col("value")
+    faulty = (index.is_null() & value.is_not_null()) | ((index != 0) & value.is_null()) | ~value.is_finite()
+    known = index.is_not_null()
+    unlabelled = value.filter(known).is_null().shift(1) & (index.filter(known) != 0)
+    checks, kept = pl.collect_all(
+        [
+            pairs.lazy().select(lines=(index == 0).sum(), faulty=faulty.any() | unlabelled.any()),
+            pairs.lazy().drop_nulls("value"),
+        ]
     )
-    if not well_formed or ((whole := indices.astype(np.int32)) != indices).any():
+    if checks.row(0) != (line_ends + 1, False):
         return None
-    shape = (len(labels), int(whole.max(initial=1)))
-    matrix = sp.csr_matrix((values, whole - 1, np.append(row_starts, len(values))), shape=shape)
+    indices, values = kept["index"].to_numpy(), kept["value"].to_numpy()
+    width = int(indices.max(initial=1))
+    if indices.min(initial=0) < 0 or width > MAX_FEATURES:
+        return None
+    is_entry = indices != 0
+    labels = np.flatnonzero(~is_entry)
+    entries = len(indices) - len(labels)
+    row_starts = np.append(labels - np.arange(len(labels)), entries)
+    matrix = sp.csr_matrix((values[is_entry], indices[is_entry] - 1, row_starts), shape=(len(labels), width))
     matrix.sum_duplicates()
-    return (matrix, labels) if matrix.nnz == len(values) else None
+    return (matrix, values[labels], line_ends) if matrix.nnz == entries else None
 
 
 def _first_fault(text: bytes, first_line: int, name: str) -> InputError:
@@ -126,7 +129,7 @@ def _fault(fields: list[bytes]) -> str | None:
     seen = set()
     for pair in pairs:
         index, colon, value = pair.partition(b":")
-        if not colon or not _is_number(index) or not float(index).is_integer() or not _is_number(value):
+        if not colon or not re.fullmatch(rb"[+-]?[0-9]+", index) or not _is_number(value):
             return f"{_quoted(pair)} is not index:value, with a whole index and a finite value"
         if float(index) < 1:
             return f"indices start at 1, but there is {_quoted(pair)} (in scikit-learn, write with zero_based=False)"

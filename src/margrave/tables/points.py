@@ -39,7 +39,7 @@ class PointScale:
 
 
 def points_table(encoder: Encoder, coef: Floats, intercept: float, scale: PointScale) -> pl.DataFrame:
-    """A row for each bin. The intercept is shared equally among the columns, so one bin of each adds up to the score."""
+    """A row for each bin. The columns share the intercept equally, so one bin of each adds up to the score."""
     columns = [column for column in encoder.columns if isinstance(column, Binned)]
     share = scale.score(np.ravel(intercept).item()) / len(columns)
     parts = []

@@ -1,7 +1,7 @@
 """A column of levels: an indicator for each, or for each bucket of a hash."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,8 +10,8 @@ import polars as pl
 
 from margrave.arrays import Floats, Ints
 from margrave.tables.columns.cells import as_text, levels, spelled
-from margrave.tables.columns.features import CellCounts, Feature, Lane, examples_of, row_counts
-from margrave.tables.columns.frames import counted
+from margrave.tables.columns.features import CellCounts, Feature, Lane, LazyFeatures, examples_of, row_counts
+from margrave.wording import counted
 
 MISSING, UNSEEN = -1, -2
 _MOST_LEVELS = 100_000
@@ -72,8 +72,8 @@ class HashedColumn:
         return self.buckets
 
     @property
-    def features(self) -> tuple[Feature, ...]:
-        return tuple(Feature(f"{self.name} in bucket {bucket}", self.name) for bucket in range(self.buckets))
+    def features(self) -> Sequence[Feature]:
+        return LazyFeatures(self.buckets, lambda bucket: Feature(f"{self.name} in bucket {bucket}", self.name))
 
     def describe(self) -> str:
         return f"very many levels, hashed into {self.buckets:,} buckets"

@@ -120,7 +120,11 @@ def _typed_days(text: pl.Series) -> pl.Series:
     parts = (
         cell.str.normalize("NFKC").str.to_lowercase().str.strip_chars().str.extract_groups(f"^(?<date>.+?){_CLOCK}$")
     )
-    words = date.str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*", "").str.replace(rf"({_MONTH})[a-z]*", " ${1} ")
+    words = (
+        date.str.replace(r"^(\d{8})\.0$", "${1}")
+        .str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*", "")
+        .str.replace(rf"({_MONTH})[a-z]*", " ${1} ")
+    )
     words = words.str.replace(r"(\d)(?:st|nd|rd|th)", "${1}").str.replace_all(r"[-/.,\s年月日]+", " ").str.strip_chars()
     # A month alone stands for its first day.
     words = words.str.replace(r"^((?:19|20)\d\d \d\d)$", "${1} 1").str.replace(rf"^({_MONTH} \d{{4}})$", "1 ${1}")

@@ -1,9 +1,9 @@
 """Learned columns, applied to new rows."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,14 @@ import polars as pl
 
 from margrave.arrays import Features, Floats
 from margrave.errors import InputError
-from margrave.tables.columns.features import CellCounts, Column, Feature, Lane
-from margrave.tables.columns.frames import as_frame, counted, listed, matched_names
+from margrave.runtime.threads import run_all
+from margrave.tables.columns.features import CellCounts, Column, Feature, Lane, LazyFeatures
+from margrave.tables.columns.frames import as_frame, matched_names
 from margrave.tables.columns.products import Products
 from margrave.tables.columns.spelling import Spellings, find_spellings, respelled
+from margrave.wording import counted, listed
+
+_ROWS_FOR_THREADS = 20_000
 
 
 @dataclass(frozen=True)
@@ -42,10 +46,10 @@ class Encoder:
     def width(self) -> int:
         return sum(column.width for column in self.columns) + (len(self.products.factors) if self.products else 0)
 
-    @cached_property
-    def features(self) -> tuple[Feature, ...]:
-        own = [feature for column in self.columns for feature in column.features]
-        return (*own, *(self.products.features(own) if self.products else ()))
+    @property
+    def features(self) -> Sequence[Feature]:
+        own = _chained([column.features for column in self.columns])
+        return _chained([own, self.products.features(own)]) if self.products else own
 
     def describe(self) -> list[tuple[str, str, str]]:
         """Column, kind and what is done with it."""
@@ -73,22 +77,31 @@ class Encoder:
 
     def encode(self, X: Any, dtype: Any = np.float64) -> Encoded:
         frame = self.inputs(X)
-        blocks, cells = [], {}
-        for column in self.columns:
-            block, counts = column.encode(frame[column.name])
-            blocks.append((block, column.width))
-            if counts:
-                cells[column.name] = counts
+        each: Any = run_all if frame.height >= _ROWS_FOR_THREADS else map
+        encoded = list(each(lambda column: column.encode(frame[column.name]), self.columns))
+        blocks = [(block, column.width) for column, (block, _) in zip(self.columns, encoded, strict=True)]
         if self.products:
-            values = self.products.values(first_values(blocks))
-            blocks += [([Lane(0, product)], 1) for product in values]
+            starts = accumulate((width for _, width in blocks), initial=0)
+            base = {
+                start: block[0].values for start, (block, _) in zip(starts, blocks, strict=False) if _is_lanes(block)
+            }
+            blocks += [([Lane(0, product)], 1) for product in self.products.values(base)]
+        cells = {name: counts for name, (_, counts) in zip(self.names, encoded, strict=True) if counts}
         return Encoded((_sparse if self.sparse else _dense)(blocks, frame.height, dtype), cells)
 
 
-def first_values(blocks: Sequence[tuple[Any, int]]) -> dict[int, Any]:
-    """The values of each block's first lane, by the position of the block's first feature."""
-    starts = np.cumsum([0] + [width for _, width in blocks]).tolist()
-    return {start: block[0].values for start, (block, _) in zip(starts, blocks, strict=False) if type(block) is list}
+def _chained(parts: Sequence[Sequence[Feature]]) -> Sequence[Feature]:
+    starts = list(accumulate(map(len, parts), initial=0))
+
+    def feature_at(position: int) -> Feature:
+        part = bisect_right(starts, position) - 1
+        return parts[part][position - starts[part]]
+
+    return LazyFeatures(starts[-1], feature_at)
+
+
+def _is_lanes(block: Any) -> bool:
+    return isinstance(block, list)
 
 
 def _placed(blocks: Sequence[tuple[list[Lane], int]]) -> tuple[list[tuple[int, Lane]], int]:
@@ -116,7 +129,7 @@ def _sparse(blocks: Sequence[tuple[Any, int]], rows: int, dtype: Any) -> Feature
     import scipy.sparse as sp
 
     parts = []
-    for are_lanes, run in groupby(blocks, key=lambda block: type(block[0]) is list):
+    for are_lanes, run in groupby(blocks, key=lambda block: _is_lanes(block[0])):
         alike = list(run)
         parts += [_lanes_as_csr(alike, rows, dtype)] if are_lanes else [matrix.astype(dtype) for matrix, _ in alike]
     return parts[0] if len(parts) == 1 else sp.hstack(parts, format="csr")
@@ -146,7 +159,9 @@ class SparseEncoder:
 
     @property
     def features(self) -> Sequence[Feature]:
-        return _NumberedFeatures(self.scale)
+        return LazyFeatures(
+            self.width, lambda k: Feature(f"feature {k + 1}", f"feature {k + 1}", 0.0, self.scale[k].item())
+        )
 
     def describe(self) -> list[tuple[str, str, str]]:
         detail = "as they are" if (self.scale == 1).all() else "each divided by its largest magnitude"
@@ -173,19 +188,3 @@ def checked_csr(X: Any) -> Features:
     if not np.isfinite(matrix.data).all():
         raise InputError("Sparse input cannot hold NaN or infinity.")
     return matrix
-
-
-class _NumberedFeatures(Sequence[Feature]):
-    """Made on demand, since there may be millions."""
-
-    def __init__(self, scale: Floats) -> None:
-        self._scale = scale
-
-    def __len__(self) -> int:
-        return len(self._scale)
-
-    def __getitem__(self, index: Any) -> Any:
-        position = range(len(self))[index]
-        if isinstance(position, range):
-            return [self[each] for each in position]
-        return Feature(f"feature {position + 1}", f"feature {position + 1}", 0.0, float(self._scale[position]))

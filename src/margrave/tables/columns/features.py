@@ -1,7 +1,8 @@
 """What every kind of learned column offers to the encoder."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
@@ -22,6 +23,20 @@ class Feature:
     column: str
     centre: float = 0.0
     scale: float = 1.0
+
+
+class LazyFeatures(Sequence[Feature]):
+    """Made on demand, since there may be millions."""
+
+    def __init__(self, count: int, feature_at: Callable[[int], Feature]) -> None:
+        self._positions, self._feature_at = range(count), feature_at
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = self._positions[index]
+        return list(map(self._feature_at, chosen)) if isinstance(chosen, range) else self._feature_at(chosen)
 
 
 @dataclass(frozen=True)
@@ -75,7 +90,7 @@ class Column(Protocol):
     def width(self) -> int: ...
 
     @property
-    def features(self) -> tuple[Feature, ...]: ...
+    def features(self) -> Sequence[Feature]: ...
 
     def describe(self) -> str: ...
 

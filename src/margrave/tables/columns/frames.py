@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from margrave.errors import InputError
+from margrave.wording import listed
 
 MAX_COLUMNS = 50_000
-_NAMES_SHOWN = 12
 
 
 def as_frame(X: Any) -> pl.DataFrame:
@@ -116,12 +116,3 @@ def find_column(names: Sequence[str], wanted: str | int) -> str:
     if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
     raise InputError(f"There is no column {wanted!r}. The {len(names):,} columns are {listed(names)}.")
-
-
-def listed(names: Sequence[str]) -> str:
-    shown = ", ".join(repr(name[:60]) for name in names[:_NAMES_SHOWN])
-    return shown if len(names) <= _NAMES_SHOWN else f"{shown} and {len(names) - _NAMES_SHOWN:,} more"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

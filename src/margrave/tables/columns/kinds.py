@@ -23,6 +23,7 @@ _ID_NAME = re.compile(
     r"|^(row|record|case|serial|customer|client|account|patient|order|loan|invoice)[ _.]?(no|nr|num|number|id)\.?$)"
     r"|[a-z]I[dD]$|编号|編號|序号|序號|[单账卡学工证]号"
 )
+_DATE_NAME = re.compile(r"(?i:(^|[^a-z])date($|[^a-z]))|[a-z]Date$|日期")
 _POSTCODE_NAME = re.compile(r"(?i)(^|[^a-z])(zip|post(al)?[ _]?code|zip[ _]?code|plz)$|邮编|郵編")
 
 
@@ -118,11 +119,19 @@ def _guess_numeric(name: str, values: pl.Series, total_rows: int, unit: str = ""
     if len(present) > 2 and not unit and (present == np.round(present)).all():
         distinct = len(np.unique(present))
         named = bool(_ID_NAME.search(name))
+        if _are_dates(name, present) and not named:
+            return _unless_constant(values, "date")
         if (named and distinct > 0.9 * len(present)) or _count_rows(present, distinct, total_rows):
             return Reading("ignore", "an ID or row number")
         if distinct > 2 and (_POSTCODE_NAME.search(name) or (named and name.lower().endswith("id"))):
             return Reading("category")
     return _unless_constant(values, "number", unit)
+
+
+def _are_dates(name: str, present: Floats) -> bool:
+    """Written as 20240131, or as a spreadsheet's count of days in a column whose name says so."""
+    compact = present.min() >= 19_000_101 and present.max() <= 20_991_231
+    return bool(compact or _DATE_NAME.search(name)) and not days(pl.Series(np.unique(present))).has_nulls()
 
 
 def _count_rows(present: Floats, distinct: int, total_rows: int) -> bool:

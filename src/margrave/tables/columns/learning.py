@@ -18,7 +18,7 @@ from margrave.tables.columns.frames import as_frame, check_width
 from margrave.tables.columns.kinds import Reading, read_kinds
 from margrave.tables.columns.number import NumberColumn, learn_number
 from margrave.tables.columns.products import MAX_DEGREE, Products, learn_products
-from margrave.tables.columns.spelling import DECIMAL_MARKS, Spellings, find_spellings, respelled
+from margrave.tables.columns.spelling import DECIMAL_MARKS, UNMARKED, Spellings, find_spellings, respelled
 from margrave.tables.columns.text import learn_text
 
 MAX_FEATURES = 1 << 24
@@ -91,7 +91,7 @@ def training_columns(
     kept = {}
     for name, reading in readings.items():
         if reading.kind == "number":
-            kept[name] = spellings[name] if spellings.get(name) in DECIMAL_MARKS else "."
+            kept[name] = spellings[name] if spellings.get(name) in DECIMAL_MARKS else UNMARKED
         elif reading.kind == "date":
             kept[name] = spellings[name] if spellings.get(name) in ("dmy", "mdy") else "ymd"
     return TrainingColumns(respelled(frame, kept), weights, readings, ignored, kept)

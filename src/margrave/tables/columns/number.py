@@ -19,7 +19,7 @@ _ROWS_FOR_MARKS = 2000
 _MOST_CODES = 16
 _SPIKE_SHARE = 0.1
 # Squares of features must stay finite.
-_LARGEST = 1e150
+LARGEST_FEATURE = 1e150
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class NumberColumn:
         filled = np.where(missing, self.fill, values)
         bounded = filled if self.low is None and self.high is None else np.clip(filled, self.low, self.high)
         with np.errstate(over="ignore"):
-            lanes = [Lane(0, np.clip((bounded - self.centre) / self.scale, -_LARGEST, _LARGEST))]
+            lanes = [Lane(0, np.clip((bounded - self.centre) / self.scale, -LARGEST_FEATURE, LARGEST_FEATURE))]
         if self.flag_missing:
             lanes.append(Lane(1, missing.astype(np.float64)))
         if self.marks:

@@ -1,7 +1,7 @@
 """What only a whole column can settle: whether 1.234 is a fraction, and whether 01/02/2024 is in January.
 
-A column's spelling is its decimal mark, "." or ",", or its order of dates, "dmy", "mdy" or "ymd". Columns of neither
-numbers nor dates have none.
+A column's spelling is its decimal mark (".", ",", or UNMARKED if no cell showed one) or its order of dates ("dmy", "mdy"
+or "ymd"). Columns of neither numbers nor dates have none.
 """
 
 from collections.abc import Mapping
@@ -14,7 +14,8 @@ from margrave.tables.columns.cells import COMMA_DIGITS, MISSING_VALUES, POINT_DI
 
 Spellings: TypeAlias = dict[str, str]
 
-DECIMAL_MARKS = (".", ",")
+UNMARKED = "unmarked"
+DECIMAL_MARKS = (".", ",", UNMARKED)
 _SAMPLED_ROWS = 2000
 _SAMPLED_CELLS = 200_000
 
@@ -34,12 +35,12 @@ def find_spellings(
     *,
     decimal: str | None = None,
     dates: str | None = None,
-    usual_mark: str | None = ".",
+    assume_points: bool = True,
 ) -> Spellings:
     """The spelling of each text column of numbers or dates, or with `known`, of the columns that it names.
 
-    `decimal` and `dates` come first; then the column's own cells; the other columns'; `known`; and `usual_mark`.
-    Raises where none of them settles a cell that could be read in two ways.
+    `decimal` and `dates` come first; then the column's own cells; the other columns'; and `known`.
+    Raises where none of them settles a cell that could be read in two ways, unless decimal points may be assumed.
     """
     names = [name for name, dtype in frame.schema.items() if dtype == pl.String and (known is None or name in known)]
     evidence = _evidence(frame, names)
@@ -55,14 +56,14 @@ def find_spellings(
     spellings = {}
     shared_mark, shared_order = _winner(number_columns, ".", ","), _winner(date_columns, "dmy", "mdy")
     for column in number_columns:
-        fallback = usual_mark and (known or {}).get(column["name"], usual_mark)
+        fallback = (known or {}).get(column["name"], UNMARKED)
         mark = decimal or _winner([column], ".", ",") or shared_mark or fallback
-        if mark is None and column["either_mark"] is not None:
+        if mark == UNMARKED and not assume_points and column["either_mark"] is not None:
             raise InputError(
                 f"In column {column['name']!r}, {column['either_mark']!r} could hold a decimal mark or a thousands "
                 "separator. Name the decimal mark with --decimal . or --decimal ,"
             )
-        spellings[column["name"]] = mark or "."
+        spellings[column["name"]] = mark
     for column in date_columns:
         spellings[column["name"]] = dates or _date_order(column, shared_order or (known or {}).get(column["name"]))
     return spellings

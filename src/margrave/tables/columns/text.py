@@ -1,5 +1,6 @@
 """A column of free text, in English, Chinese or both."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -8,11 +9,12 @@ import polars as pl
 
 from margrave.arrays import Features, Floats
 from margrave.tables.columns.cells import as_text, levels
-from margrave.tables.columns.features import CellCounts, Feature, row_counts
+from margrave.tables.columns.features import CellCounts, Feature, LazyFeatures, row_counts
 
 # Scripts written without spaces. Each character is a token, and pairs of tokens stand in for their words.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _TOKEN = rf"[\p{{L}}\p{{N}}\p{{M}}--[{UNSPACED}]]+|[^\s\p{{C}}]"
+_PLAIN_PUNCTUATION = {"‘": "'", "’": "'", "“": '"', "”": '"', "–": "-", "—": "-"}
 _MOST_TOKENS = 200_000
 _ROWS_TO_DROP_SINGLES = 100
 
@@ -32,8 +34,8 @@ class TextColumn:
         return len(self.tokens)
 
     @property
-    def features(self) -> tuple[Feature, ...]:
-        return tuple(Feature(f"{self.name}: {token}", self.name) for token in self.tokens)
+    def features(self) -> Sequence[Feature]:
+        return LazyFeatures(self.width, lambda slot: Feature(f"{self.name}: {self.tokens[slot]}", self.name))
 
     def describe(self) -> str:
         return f"{len(self.tokens):,} words, characters and pairs, weighted by tf-idf"
@@ -74,8 +76,8 @@ def learn_text(cells: pl.Series, weights: Floats) -> TextColumn:
 def _tokens(cells: pl.Series) -> pl.LazyFrame:
     """row and token: words, characters and symbols; pairs of neighbours; and the shapes of numbers."""
     token, row = pl.col("token"), pl.col("row")
-    pieces = as_text(cells).str.normalize("NFKC").str.to_lowercase().str.extract_all(_TOKEN)
-    singles = pieces.to_frame("token").with_row_index("row").explode("token").drop_nulls().lazy()
+    plain = as_text(cells).str.normalize("NFKC").str.to_lowercase().str.replace_many(_PLAIN_PUNCTUATION)
+    singles = plain.str.extract_all(_TOKEN).to_frame("token").with_row_index("row").explode("token").drop_nulls().lazy()
     unspaced = token.str.contains(f"^[{UNSPACED}]")
     joint = pl.when(unspaced & unspaced.shift(-1)).then(pl.lit("")).otherwise(pl.lit(" "))
     pairs = singles.select(row, token=pl.when(row == row.shift(-1)).then(token + joint + token.shift(-1)))

@@ -9,17 +9,19 @@ from typing import IO
 import polars as pl
 
 from margrave.errors import InputError
-from margrave.tables.columns.frames import counted, name_key
+from margrave.tables.columns.frames import name_key
 from margrave.tables.reading.header import HEAD_ROWS, Heading, find_heading
 from margrave.tables.reading.layout import Request
 from margrave.tables.reading.records import Dialect
 from margrave.tables.reading.rows import with_last, without_end_notes
 from margrave.tables.reading.source import MAX_LINE_BYTES, long_line, text_blocks
+from margrave.wording import counted
 
 # Where two fit, the first wins: a comma is the likeliest to be part of a cell.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _ONE_COLUMN = "\x1f"
 _HEAD_CHARACTERS = 1 << 20
+_LINES_TO_TRUST = 10
 _OTHER_FORMATS = {r'\s*[\[{]\s*[{"]': "JSON", r"(?i)\s*<(\?xml|!doctype|html|table)": "XML or HTML", "%PDF-": "PDF"}
 
 
@@ -86,16 +88,16 @@ def _find_separator(text: str, quotes: bool, request: Request) -> str:
     if not lines:
         return ","
     # A lone column of text may be full of commas and spaces.
-    lone = len(request.needed) == 1 and request.like is not None
+    lone = len(request.needed) == 1
     if lone and name_key(lines[0].strip('" ')) == name_key(request.needed[0]):
         return _ONE_COLUMN
     head = "\n".join(lines)
     shares = {separator: _agreement(head, Dialect(separator, quotes)) for separator in _SEPARATORS if separator in head}
-    if lone and request.like and not request.like.header:
-        separator = request.like.separator or ","
-        return separator if shares.get(separator, 0) > 0.9 else _ONE_COLUMN
     spaces = shares.pop(" ", 0)
     best = max(shares, key=shares.__getitem__, default=_ONE_COLUMN)
+    if lone and request.like and not request.like.header and request.like.separator != " ":
+        no_accident = best == request.like.separator or len(lines) >= _LINES_TO_TRUST
+        return best if shares.get(best, 0) > 0.9 and no_accident else _ONE_COLUMN
     return " " if spaces > 0.9 and shares.get(best, 0) < 0.5 else best
 
 

@@ -10,14 +10,15 @@ from typing import IO
 import polars as pl
 
 from margrave.errors import InputError
-from margrave.tables.columns.frames import check_width, counted, listed, positional_name
-from margrave.tables.columns.spelling import Spellings, find_spellings, respelled
+from margrave.tables.columns.frames import check_width, positional_name
+from margrave.tables.columns.spelling import DECIMAL_MARKS, UNMARKED, Spellings, find_spellings, respelled
 from margrave.tables.reading.delimited import read_delimited
 from margrave.tables.reading.header import Heading, own_names
 from margrave.tables.reading.layout import Layout, ReadOptions, Request, Table
 from margrave.tables.reading.rows import with_last, without_repeated_header, without_totals
 from margrave.tables.reading.source import Source, check_size, opened, peek, shown
 from margrave.tables.reading.workbook import read_workbook
+from margrave.wording import counted, listed
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _CELLS_A_BATCH = 4_000_000
@@ -136,15 +137,12 @@ def _without_unused_last_columns(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _table(frame: pl.DataFrame, layout: Layout, like: Layout | None, request: Request) -> Table:
-    # Semicolons go with decimal commas, but not always; and another separator may come from another country.
-    unsure = layout.separator == ";" and (like is None or like.separator != ";")
-    known = None if like is None or not like.spellings else like.spellings
-    if known and like and like.separator == ";" != layout.separator:
-        known = {name: "." if spelling == "," else spelling for name, spelling in known.items()}
-    options = request.options
-    spellings = find_spellings(
-        frame, known, decimal=options.decimal, dates=options.dates, usual_mark=None if unsure else "."
-    )
+    # Semicolons usually, but not always, go with decimal commas. A file that differs there may differ in its mark.
+    semicolons, options = layout.separator == ";", request.options
+    known = like.spellings if like and like.spellings else None
+    if known and like and semicolons != (like.separator == ";"):
+        known = {name: UNMARKED if spelling in DECIMAL_MARKS else spelling for name, spelling in known.items()}
+    spellings = find_spellings(frame, known, decimal=options.decimal, dates=options.dates, assume_points=not semicolons)
     standard = respelled(frame, spellings)
     for spelling, what in _SPELLING_NOTES.items():
         names = [name for name, found in spellings.items() if found == spelling]

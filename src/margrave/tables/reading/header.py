@@ -8,8 +8,9 @@ from typing import TypeAlias
 
 from margrave.errors import InputError
 from margrave.tables.columns.cells import MISSING_VALUES
-from margrave.tables.columns.frames import check_width, counted, matched_names, name_key, positional_name
+from margrave.tables.columns.frames import check_width, matched_names, name_key, positional_name
 from margrave.tables.reading.layout import Request
+from margrave.wording import counted
 
 Row: TypeAlias = list[str]  # stripped cells; "" where empty
 
@@ -17,6 +18,7 @@ HEAD_ROWS = 200
 _MOST_TITLE_ROWS = 40
 _VOTING_COLUMNS = 200
 _ROWS_TO_KNOW_LEVELS = 8
+_LONGEST_USUAL_NAME = 60
 _VALUE = re.compile(r"[\s(+−$€£¥￥-]*[.,]?\d[\d\s.,:/'’+−eETZ年月日-]*[%)$€元]?(?: ?[AP]M)?|(?i:[+-]?inf(?:inity)?)")
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _UNIT = re.compile(r"-?|[(\[（].*[)\]）]|[^\d#?]{1,12}[23]?")
@@ -167,6 +169,8 @@ class _Columns:
                 vote += 1 if numbered else -holds_values
             elif cell.lower() in seen:
                 vote -= 1
+            elif len(cell) > _LONGEST_USUAL_NAME and not holds_values and 2 * len(seen) >= seen.total():
+                vote -= 2
             else:
                 vote += holds_values or (seen.total() >= _ROWS_TO_KNOW_LEVELS and 4 * len(seen) <= seen.total())
         return vote
@@ -191,7 +195,7 @@ def _is_units_row(row: Row, data: list[Row]) -> bool:
     units = [cell for cell, holds_values in pairs if holds_values]
     others = [cell for cell, holds_values in pairs if not holds_values]
     return (
-        any(not _is_blank(cell) for cell in units)
+        any(cell == "-" or not _is_blank(cell) for cell in units)
         and all(map(_UNIT.fullmatch, units))
         and all(cell in ("", "-") or cell.startswith(("(", "[", "（")) for cell in others)
     )

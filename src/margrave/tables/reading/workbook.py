@@ -5,9 +5,9 @@ from typing import Any
 import polars as pl
 
 from margrave.errors import InputError
-from margrave.tables.columns.frames import listed
 from margrave.tables.reading.header import HEAD_ROWS, Heading, find_heading
 from margrave.tables.reading.layout import Request
+from margrave.wording import listed
 
 
 def read_workbook(content: bytes, request: Request) -> tuple[Heading, pl.DataFrame]:
