@@ -1,0 +1,193 @@
+"""Reads the classification models that LIBSVM and LIBLINEAR write. Classes come out sorted."""
+
+import os
+import re
+from typing import Any, BinaryIO
+
+import numpy as np
+from scipy import sparse
+
+from margrave.arrays import Floats, Ints
+from margrave.errors import InputError
+from margrave.formats.archive import MAX_UNPACKED_BYTES
+from margrave.formats.libsvm_scoring import LibsvmMachine, LibsvmVotes
+from margrave.formats.state import State
+from margrave.problems.kernel.function import Kernel, KernelName
+from margrave.scoring.linear import LinearMachine
+from margrave.scoring.scorer import Scorer, identity_calibration
+
+KERNEL_NAMES: dict[str, KernelName] = {"linear": "linear", "polynomial": "poly", "rbf": "rbf", "sigmoid": "sigmoid"}
+MAX_FEATURE_INDEX = 100_000_000
+
+# For each of LIBLINEAR's classifiers, the estimator that solves the same problem.
+_SOLVERS: dict[str, tuple[str, dict[str, Any]]] = {
+    "L2R_LR": ("LogisticRegression", {"multi_class": "ovr"}),
+    "L2R_LR_DUAL": ("LogisticRegression", {"multi_class": "ovr"}),
+    "L1R_LR": ("LogisticRegression", {"multi_class": "ovr", "l1_ratio": 1.0}),
+    "L2R_L2LOSS_SVC": ("LinearSVC", {}),
+    "L2R_L2LOSS_SVC_DUAL": ("LinearSVC", {}),
+    "L2R_L1LOSS_SVC_DUAL": ("LinearSVC", {"loss": "hinge"}),
+    "L1R_L2LOSS_SVC": ("LinearSVC", {"penalty": "l1"}),
+    "MCSVM_CS": ("LinearSVC", {"loss": "hinge"}),
+}
+
+
+class _Header:
+    """Lines of a keyword and its values."""
+
+    def __init__(self, text: str) -> None:
+        self.words = {words[0]: words[1:] for words in map(str.split, text.splitlines()) if words}
+
+    def word(self, keyword: str) -> str:
+        return self._values(keyword, 1)[0]
+
+    def numbers(self, keyword: str, count: int) -> Floats:
+        return _finite(self._values(keyword, count))
+
+    def integers(self, keyword: str, count: int) -> Ints:
+        return np.array(self._values(keyword, count), dtype=np.int32).astype(np.int64)
+
+    def labels(self) -> Ints:
+        labels = self.integers("label", int(self.word("nr_class")))
+        if len(labels) < 2 or len(set(labels)) < len(labels):
+            raise InputError("it needs two or more different labels")
+        return labels
+
+    def _values(self, keyword: str, count: int) -> list[str]:
+        if len(self.words.get(keyword, ())) != count:
+            raise InputError(f"its {keyword} line is missing, or does not hold {count} value{'s' * (count != 1)}")
+        return self.words[keyword]
+
+
+def read_text_model(stream: BinaryIO) -> State:
+    """Raises ValueError or OverflowError for a word that should have been a number."""
+    if stream.seek(0, os.SEEK_END) > MAX_UNPACKED_BYTES:
+        raise InputError(f"it is larger than the limit of {MAX_UNPACKED_BYTES >> 30} GiB")
+    stream.seek(0)
+    text = stream.read().decode("ascii")
+    end_of_header = re.search(r"^(SV|w)[ \t\r]*\n", text, re.MULTILINE)
+    # Both programs end every line, so this tells a last number that was cut short.
+    if end_of_header is None or not text.endswith("\n"):
+        raise InputError("it is cut short")
+    read = _read_libsvm if end_of_header[1] == "SV" else _read_liblinear
+    return read(_Header(text[: end_of_header.start()]), text[end_of_header.end() :])
+
+
+def _read_liblinear(header: _Header, body: str) -> State:
+    solver = header.word("solver_type")
+    if solver not in _SOLVERS:
+        raise InputError(f"its solver_type is {solver!r:.40}, which is not a classifier")
+    labels, n_features, bias = header.labels(), int(header.word("nr_feature")), header.numbers("bias", 1)[0]
+    # With two classes LIBLINEAR decides by the first column alone, although Crammer and Singer's model has two.
+    columns = len(labels) if len(labels) > 2 or solver == "MCSVM_CS" else 1
+    weights, expected = _finite(body.split()), (n_features + int(bias >= 0)) * columns
+    if n_features < 1 or len(weights) != expected:
+        raise InputError(f"it has {len(weights)} weights where its header promises {expected}")
+    weights = weights.reshape(-1, columns).T
+    coef, intercept = weights[:, :n_features], bias * weights[:, n_features:].sum(axis=1)
+
+    # A row with no known features scores 0 in a model without a bias. The least nudge settles that tie as LIBLINEAR
+    # does: for the second of two labels, or the first of more.
+    nudge = np.finfo(float).tiny
+    if len(labels) == 2:
+        sign = 1 if labels[0] > labels[1] else -1
+        machine = LinearMachine(sign * coef[:1], sign * (intercept[:1] - nudge))
+    else:
+        order = np.argsort(labels)
+        machine = LinearMachine(coef[order], intercept[order] - nudge * order)
+    estimator, parameters = _SOLVERS[solver]
+    calibration = identity_calibration(len(machine.coef)) if estimator == "LogisticRegression" else None
+    scorer = Scorer(np.sort(labels), machine, "binary" if len(labels) == 2 else "ovr", calibration)
+    fitted = {"scorer_": scorer, "classes_": scorer.classes, "n_features_in_": n_features}
+    fitted |= {"coef_": machine.coef, "intercept_": machine.intercept}
+    return State(estimator, parameters | {"fit_intercept": bool(bias >= 0)}, fitted)
+
+
+def _read_libsvm(header: _Header, body: str) -> State:
+    if header.word("svm_type") not in ("c_svc", "nu_svc"):
+        raise InputError(f"its svm_type is {header.word('svm_type')!r:.40}, which is not a classifier")
+    kernel, labels = _kernel(header), header.labels()
+    n_classes, order = len(labels), np.argsort(labels)
+    counts = header.integers("nr_sv", n_classes)
+    rho = header.numbers("rho", n_classes * (n_classes - 1) // 2)
+    coef, vectors = _support_vectors(body, n_classes, counts)
+
+    # A pair's score favours its first class, but with just two classes Margrave's favours the second.
+    sign = -1 if n_classes == 2 else 1
+    moved, coef = _sorted_coefficients(coef, counts, order)
+    intercept = -sign * _sorted_pairs(rho, order, swapped=-1)
+    support = np.arange(len(moved))
+    machine = LibsvmMachine(kernel, vectors[moved], sign * coef, intercept, counts[order], n_classes > 2, support)
+    calibration = None
+    if "probA" in header.words:
+        slope = -_sorted_pairs(header.numbers("probA", len(rho)), order, swapped=1)
+        offset = -sign * _sorted_pairs(header.numbers("probB", len(rho)), order, swapped=-1)
+        calibration = np.stack([slope, offset], axis=1)
+
+    if n_classes > 2 and calibration is None:
+        scorer: Scorer = LibsvmVotes(labels[order], machine, "ovo", file_positions=order)
+    else:
+        scorer = Scorer(labels[order], machine, "binary" if n_classes == 2 else "ovo", calibration)
+    parameters = {"kernel": kernel.name, "gamma": kernel.gamma, "degree": kernel.degree, "coef0": kernel.coef0}
+    fitted = {"scorer_": scorer, "classes_": scorer.classes, "intercept_": intercept, "n_support_": machine.counts}
+    fitted |= {"support_vectors_": machine.vectors, "dual_coef_": machine.coef}
+    return State("SVC", parameters | {"probability": calibration is not None}, fitted)
+
+
+def _kernel(header: _Header) -> Kernel:
+    name = header.word("kernel_type")
+    if name not in KERNEL_NAMES:
+        raise InputError(f"its kernel_type is {name!r:.40}; the kernels that can be read are {', '.join(KERNEL_NAMES)}")
+    gamma = header.numbers("gamma", 1)[0] if name != "linear" else 1.0
+    degree = header.integers("degree", 1)[0] if name == "polynomial" else 3
+    coef0 = header.numbers("coef0", 1)[0] if name in ("polynomial", "sigmoid") else 0.0
+    if gamma < 0 or degree < 0:
+        raise InputError("its gamma or degree is negative")
+    return Kernel(KERNEL_NAMES[name], float(gamma), int(degree), float(coef0))
+
+
+def _support_vectors(body: str, n_classes: int, counts: Ints) -> tuple[Floats, sparse.csr_array]:
+    """Each line holds a coefficient against each other class, and then index:value pairs."""
+    lines = [words for words in map(str.split, body.splitlines()) if words]
+    if not lines or counts.min() < 0 or len(lines) != counts.sum():
+        raise InputError(f"it has {len(lines)} support vectors where its header promises {counts.sum()}")
+    entries = [word.partition(":") for words in lines for word in words[n_classes - 1 :]]
+    if any(len(words) < n_classes - 1 for words in lines) or not all(colon for _, colon, _ in entries):
+        raise InputError(f"a support vector is not {n_classes - 1} coefficients and then index:value pairs")
+    coef = _finite([word for words in lines for word in words[: n_classes - 1]]).reshape(len(lines), -1).T
+    indices = np.array([index for index, _, _ in entries], dtype=np.int32)
+    if len(indices) and not 1 <= indices.min() <= indices.max() <= MAX_FEATURE_INDEX:
+        raise InputError(f"feature indices must be from 1 to {MAX_FEATURE_INDEX:,}")
+    starts = np.cumsum([0, *(len(words) - n_classes + 1 for words in lines)], dtype=np.int32)
+    values = _finite([value for _, _, value in entries])
+    vectors = sparse.csr_array((values, indices - 1, starts), shape=(len(lines), indices.max(initial=1)))
+    if not vectors.has_canonical_format:
+        raise InputError("the feature indices of a support vector do not rise")
+    return coef, vectors
+
+
+def _sorted_coefficients(coef: Floats, counts: Ints, order: Ints) -> tuple[Ints, Floats]:
+    """Where each vector comes from, and its coefficients, once the classes are put in `order`."""
+    blocks = np.split(np.arange(coef.shape[1]), np.cumsum(counts)[:-1])
+    columns = []
+    for new, old in enumerate(order):
+        opponents = np.delete(order, new)
+        # A pair whose classes change places changes sign.
+        signs = np.where((opponents > old) == (np.arange(len(opponents)) >= new), 1, -1)
+        columns.append(signs[:, None] * coef[:, blocks[old]][opponents - (opponents > old)])
+    return np.concatenate([blocks[old] for old in order]), np.hstack(columns)
+
+
+def _sorted_pairs(values: Floats, order: Ints, swapped: int) -> Floats:
+    """A value for each pair, once the classes are put in `order`; times `swapped` where a pair changes places."""
+    pairs = np.triu_indices(len(order), 1)
+    table = np.zeros((len(order), len(order)))
+    table[pairs] = values
+    return np.asarray((table + swapped * table.T)[np.ix_(order, order)][pairs])
+
+
+def _finite(words: list[str]) -> Floats:
+    numbers = np.array(words, dtype=np.float64)
+    if not np.isfinite(numbers).all():
+        raise InputError("it holds a number that is not finite")
+    return numbers

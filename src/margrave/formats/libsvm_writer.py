@@ -1,0 +1,166 @@
+"""Writes LIBSVM and LIBLINEAR models, with scaling, calibration and threshold folded into the coefficients.
+
+Probabilities are written only where those programs would compute the same ones.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logit
+
+from margrave.arrays import Features, Floats
+from margrave.errors import InputError
+from margrave.formats.libsvm_reader import KERNEL_NAMES
+from margrave.problems.kernel.function import Kernel
+from margrave.scoring.kernel import KernelMachine
+from margrave.scoring.linear import LinearMachine
+from margrave.tables.columns.encoder import SparseEncoder
+from margrave.tables.columns.number import NumberColumn
+from margrave.tables.model import TableModel
+
+# Beyond these log-odds a probability rounds to 0 or 1.
+_CERTAIN_LOG_ODDS = (-746, 37)
+
+
+def to_liblinear(model: TableModel) -> bytes:
+    if not isinstance(model.scorer.machine, LinearMachine):
+        raise InputError("LIBLINEAR has no kernels")
+    labels = _labels(model)
+    weights = np.column_stack(_decision_terms(model, *_unscaled_weights(model, model.scorer.machine)))
+    if model.scorer.scheme == "softmax":
+        solver = "MCSVM_CS"  # As a logistic model it would be given one-vs-rest probabilities.
+    else:
+        solver = "L2R_LR" if model.has_probabilities and model.threshold is None else "L2R_L2LOSS_SVC"
+    return _text(
+        f"solver_type {solver}",
+        f"nr_class {len(labels)}",
+        _line("label", labels[::-1] if model.binary else labels),
+        f"nr_feature {weights.shape[1] - 1}",
+        "bias 1",
+        "w",
+        *(_line(row) for row in weights.T.tolist()),
+    )
+
+
+def to_libsvm(model: TableModel) -> bytes:
+    """Each class gets the vectors of its own score, and a pair's score is the difference of two of those."""
+    labels = _labels(model)
+    kernel, vectors, coef, intercept = _unscaled_expansion(model)
+    coef, intercept = _decision_terms(model, coef, intercept)
+    if model.binary:
+        coef, intercept = np.maximum(np.vstack([-coef, coef]), 0), np.append(0, intercept)
+    # LIBSVM gives a score of 0 to the later class, and Margrave to the earlier one.
+    labels, coef, intercept = labels[::-1], coef[::-1], intercept[::-1]
+    first, second = np.triu_indices(len(labels), 1)
+    calibrated = model.binary and model.has_probabilities and model.threshold is None
+    return _text(
+        "svm_type c_svc",
+        *_kernel_lines(kernel),
+        f"nr_class {len(labels)}",
+        f"total_sv {np.count_nonzero(coef)}",
+        _line("rho", (intercept[second] - intercept[first]).tolist()),
+        _line("label", labels),
+        *(["probA -1", "probB 0"] if calibrated else []),
+        _line("nr_sv", np.count_nonzero(coef, axis=1).tolist()),
+        "SV",
+        *_vector_lines(sparse.csr_array(vectors), coef),
+    )
+
+
+def _labels(model: TableModel) -> list[int]:
+    if model.multilabel:
+        raise InputError("the format holds one label for each row, and this model has several")
+    if model.scorer.scheme == "ovo":
+        raise InputError(
+            "the format cannot combine the scores of class pairs as this one-vs-one model does, so some rows would "
+            "change class; a model fitted with multi_class='ovr' exports exactly"
+        )
+    return [_integer_label(label) for label in model.classes.tolist()]
+
+
+def _integer_label(label: object) -> int:
+    try:
+        number = float(label)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        number = np.nan
+    if not (number.is_integer() and abs(number) < 2**31):
+        raise InputError(f"the format's class labels are 32-bit integers, and this model has {label!r}")
+    return int(number)
+
+
+def _scaling(model: TableModel) -> tuple[Floats, Floats]:
+    """The centre and scale that turn each input column into a feature."""
+    encoder = model.encoder
+    if isinstance(encoder, SparseEncoder):
+        return np.zeros(len(encoder.scale)), encoder.scale
+    for column in encoder.columns:
+        if not isinstance(column, NumberColumn):
+            raise InputError(f"the format takes only numbers, and column {column.name!r} is read as {column.kind}")
+        if len(column.features) > 1 or column.low is not None or column.high is not None:
+            raise InputError(f"the format cannot cap extreme values or flag special ones, as in column {column.name!r}")
+    if encoder.products is not None:
+        raise InputError("the format cannot form products of columns")
+    return np.array([each.centre for each in encoder.features]), np.array([each.scale for each in encoder.features])
+
+
+def _unscaled_weights(model: TableModel, machine: LinearMachine) -> tuple[Floats, Floats]:
+    centre, scale = _scaling(model)
+    coef = machine.coef / scale
+    return coef, machine.intercept - coef @ centre
+
+
+def _unscaled_expansion(model: TableModel) -> tuple[Kernel, Features, Floats, Floats]:
+    """A kernel, vectors, (outputs, vectors) coefficients and intercepts that give the scores from unscaled rows."""
+    machine = model.scorer.machine
+    if isinstance(machine, LinearMachine):
+        weights, intercept = _unscaled_weights(model, machine)
+        return Kernel("linear"), weights, np.eye(len(weights)), intercept
+    assert isinstance(machine, KernelMachine)
+    kernel, (centre, scale) = machine.kernel, _scaling(model)
+    if centre.any() or (kernel.name == "rbf" and np.ptp(scale) > 0):
+        raise InputError("the format cannot scale columns before this kernel; a model fitted with --no-scale can go")
+    vectors = sparse.csr_array(machine.vectors, dtype=np.float64)
+    if kernel.name == "rbf":
+        kernel, vectors = replace(kernel, gamma=kernel.gamma / scale[0] ** 2), vectors * scale[0]
+    else:
+        vectors = vectors @ sparse.diags_array(1 / scale)
+    return kernel, vectors, machine.coef_by_output(), machine.intercept
+
+
+def _decision_terms(model: TableModel, coef: Floats, intercept: Floats) -> tuple[Floats, Floats]:
+    """Terms whose largest score wins, or, with two classes, whose score is above 0 for the positive one."""
+    if model.scorer.calibration is not None:
+        slope, offset = model.scorer.calibration.T
+        coef, intercept = coef * slope[:, None], intercept * slope + offset
+    if model.threshold is None:
+        return coef, intercept
+    cut = np.clip(logit(model.threshold), *_CERTAIN_LOG_ODDS) if model.has_probabilities else model.threshold
+    # A score right on the threshold is positive.
+    return coef, intercept - cut + np.finfo(float).tiny
+
+
+def _kernel_lines(kernel: Kernel) -> list[str]:
+    name = next(theirs for theirs, ours in KERNEL_NAMES.items() if ours == kernel.name)
+    return [f"kernel_type {name}", f"degree {kernel.degree}", f"gamma {kernel.gamma}", f"coef0 {kernel.coef0}"]
+
+
+def _vector_lines(vectors: sparse.csr_array, coef: Floats) -> list[str]:
+    vectors = vectors.sorted_indices()
+    entries = [
+        f"{index + 1}:{value}" for index, value in zip(vectors.indices.tolist(), vectors.data.tolist(), strict=True)
+    ]
+    lines = []
+    for own, weights in enumerate(coef):
+        signs = np.where(np.arange(len(coef) - 1) < own, -1, 1)
+        for row in np.flatnonzero(weights):
+            lines.append(_line((signs * weights[row]).tolist(), entries[vectors.indptr[row] : vectors.indptr[row + 1]]))
+    return lines
+
+
+def _line(*parts: str | list) -> str:
+    return " ".join(str(word) for part in parts for word in ([part] if isinstance(part, str) else part))
+
+
+def _text(*lines: str) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode()
