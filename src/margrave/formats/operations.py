@@ -14,8 +14,7 @@ from margrave.tables.columns.category import CategoryColumn
 from margrave.tables.columns.date import DateColumn
 from margrave.tables.columns.encoder import Encoder
 from margrave.tables.columns.features import Column
-from margrave.tables.columns.number import _LARGEST as LARGEST_FEATURE
-from margrave.tables.columns.number import NumberColumn
+from margrave.tables.columns.number import LARGEST_FEATURE, NumberColumn
 
 
 @dataclass(frozen=True)
