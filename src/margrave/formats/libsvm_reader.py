@@ -99,7 +99,6 @@ def _read_liblinear(header: _Header, body: str) -> State:
     calibration = identity_calibration(len(machine.coef)) if estimator == "LogisticRegression" else None
     scorer = Scorer(np.sort(labels), machine, "binary" if len(labels) == 2 else "ovr", calibration)
     fitted = {"scorer_": scorer, "classes_": scorer.classes, "n_features_in_": n_features}
-    fitted |= {"coef_": machine.coef, "intercept_": machine.intercept}
     return State(estimator, parameters | {"fit_intercept": bool(bias >= 0)}, fitted)
 
 

@@ -21,6 +21,8 @@ from margrave.tables.model import TableModel
 
 # Beyond these log-odds a probability rounds to 0 or 1.
 _CERTAIN_LOG_ODDS = (-746, 37)
+# Makes a score right on the threshold positive, and changes no other.
+_NUDGE = 1e-300
 
 
 def to_liblinear(model: TableModel) -> bytes:
@@ -136,8 +138,7 @@ def _decision_terms(model: TableModel, coef: Floats, intercept: Floats) -> tuple
     if model.threshold is None:
         return coef, intercept
     cut = np.clip(logit(model.threshold), *_CERTAIN_LOG_ODDS) if model.has_probabilities else model.threshold
-    # A score right on the threshold is positive.
-    return coef, intercept - cut + np.finfo(float).tiny
+    return coef, intercept - cut + _NUDGE
 
 
 def _kernel_lines(kernel: Kernel) -> list[str]:

@@ -1,0 +1,129 @@
+"""Tables and models for the export tests. Coefficients are random, since an export need not know how they arose."""
+
+import os
+import shutil
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+from margrave.problems.kernel.function import Kernel
+from margrave.scoring.kernel import KernelMachine
+from margrave.scoring.linear import LinearMachine
+from margrave.scoring.scorer import Scorer, identity_calibration
+from margrave.tables.columns.binning import learn_bins
+from margrave.tables.columns.learning import ColumnOptions, learn_encoder
+from margrave.tables.model import TableModel
+from margrave.tables.points import PointScale
+
+INCOME, CITY = '月收入 "元"', "city'); DROP TABLE data; --"
+CITIES = ["New York", "O'Hare", "back\\slash", "100%", "Zürich", "北京", "Москва", "ΑΘΉΝΑΣ", "İzmir", "NA", "a.b{0}"]
+
+
+def program(name, folders=()):
+    found = shutil.which(name, path=os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
+    if found is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return found
+
+
+def loans(rows=2500, seed=0):
+    random = np.random.default_rng(seed)
+    income = random.lognormal(8, 0.5, rows)
+    income[0] = 1e9
+    frame = pl.DataFrame(
+        {
+            INCOME: income,
+            "score": random.normal(size=rows),
+            "children": random.integers(0, 4, rows).astype(float),
+            CITY: [*random.choice(CITIES, rows - 2), "Rare", "Rarer"],
+            "branch": random.choice(["1", "2", "-3", "10"], rows),
+            "opened": [datetime(2019, 1, 1) + timedelta(minutes=int(m)) for m in random.integers(0, 2e6, rows)],
+        }
+    )
+    return frame.select(column.scatter(random.integers(1, rows - 2, rows // 20), None) for column in frame)
+
+
+def later_loans():
+    """With unseen levels, other spellings of known ones, far dates and extreme values."""
+    frame = loans(300, seed=1)
+    cities = [
+        " new  YORK ",
+        "new\tyork",
+        "ZÜRICH",
+        "Zu\u0308rich",
+        "МОСКВА",
+        "αθήνας",
+        "İZMIR",
+        "Paris",
+        "",
+        "?",
+        "N/A",
+    ]
+    changes = {
+        CITY: [*cities, "aXb{0}", "\u3000北京"],
+        "branch": ["1.0", "-3.00", "10.0", "1.", "1.5", "100", "1.0.0", ".0"],
+        "score": [1e4, -1e4, 1e30, -1e30, float("inf"), float("nan"), 1e-300],
+        "opened": [datetime(1969, 12, 31, 23), datetime(2024, 2, 29), datetime(2100, 3, 1), datetime(2000, 1, 1)],
+    }
+    starts = np.cumsum([1, *map(len, changes.values())])
+    return frame.with_columns(
+        frame[name].scatter(start + np.arange(len(values)), values)
+        for start, (name, values) in zip(starts, changes.items(), strict=False)
+    )
+
+
+def loan_encoder(**options):
+    return learn_encoder(loans(), ColumnOptions(kinds={"branch": "category"}, **options))
+
+
+def scorecard():
+    frame = loans()
+    risk = frame["score"].fill_null(1) + frame["opened"].dt.year().fill_null(2020) - 2020
+    risk += frame[CITY].str.len_chars().fill_null(0) / 3 + np.random.default_rng(0).logistic(size=len(frame))
+    encoder = learn_bins(frame, (risk > 3).to_numpy(), ColumnOptions(kinds={"branch": "category"}))
+    return random_model(encoder, ["good", "bad"], "binary", "logistic", points=PointScale(), threshold=0.4)
+
+
+def random_model(encoder, classes, scheme, probabilities=None, kernel=None, vectors=None, **fields):
+    """`probabilities` is "logistic", "platt" or None."""
+    random, n_classes = np.random.default_rng(0), len(classes)
+    outputs = {"binary": 1, "ovo": n_classes * (n_classes - 1) // 2}.get(scheme, n_classes)
+    intercept = random.normal(size=outputs) / 4
+    if kernel is None:
+        machine = LinearMachine(random.normal(size=(outputs, encoder.width)) / 2, intercept)
+    else:
+        count = vectors.shape[0]
+        coef = random.normal(size=(n_classes - 1 if scheme == "ovo" else outputs, count))
+        counts = np.bincount(np.arange(count) % n_classes)
+        machine = KernelMachine(Kernel(*kernel), vectors, coef, intercept, counts, scheme == "ovo", np.arange(count))
+    calibration = {
+        "logistic": identity_calibration(outputs),
+        "platt": random.uniform([0.5, -1], [2, 1], (outputs, 2)),
+        None: None,
+    }[probabilities]
+    scorer = Scorer(np.array(classes), machine, scheme, calibration)
+    return TableModel(encoder, scorer, "logistic", ("target",), **fields)
+
+
+LINEAR_MODELS = {
+    "logistic": lambda: random_model(loan_encoder(), ["no", 'it\'s "是"'], "binary", "logistic"),
+    "threshold": lambda: random_model(loan_encoder(reference=True), [2, 1], "binary", "platt", threshold=0.2),
+    "no probabilities": lambda: random_model(loan_encoder(), [False, True], "binary", threshold=-0.5),
+    "products": lambda: random_model(loan_encoder(degree=3), [-1.0, 1.0], "binary", "logistic"),
+    "softmax": lambda: random_model(loan_encoder(), list("abc"), "softmax", "logistic"),
+    "one against the rest": lambda: random_model(loan_encoder(), list("abc"), "ovr", "platt"),
+    "votes": lambda: random_model(loan_encoder(), [1, 2, 3, 4], "ovo"),
+    "multi-label": lambda: random_model(loan_encoder(), list("abc"), "multilabel", "logistic", threshold=0.3),
+    "scorecard": scorecard,
+}
+
+
+def assert_same_columns(exported, expected):
+    assert list(exported) == expected.columns
+    for column in expected:
+        if column.name.startswith("prediction"):
+            assert list(exported[column.name]) == column.to_list()
+        else:
+            np.testing.assert_allclose(exported[column.name], column, rtol=1e-8, atol=1e-12, err_msg=column.name)

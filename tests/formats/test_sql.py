@@ -1,0 +1,180 @@
+import os
+import shutil
+import sqlite3
+import subprocess
+import tempfile
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import polars as pl
+import psycopg
+import pytest
+
+from margrave import InputError
+from margrave.formats.export import export
+from margrave.tables.columns.category import HashedColumn
+from margrave.tables.columns.encoder import Encoder, SparseEncoder
+from margrave.tables.columns.learning import ColumnOptions, learn_encoder
+from margrave.tables.columns.text import TextColumn
+from tests.formats.support import (
+    LINEAR_MODELS,
+    assert_same_columns,
+    later_loans,
+    loan_encoder,
+    program,
+    random_model,
+)
+
+DATABASE_ERRORS = (sqlite3.Error, duckdb.Error, psycopg.Error)
+TYPES = {pl.Float64: "DOUBLE PRECISION", pl.Int64: "BIGINT", pl.String: "TEXT", pl.Boolean: "BOOLEAN"}
+
+
+@contextmanager
+def postgres_server():
+    """A server of its own, reachable only through a socket in a temporary folder."""
+    folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+    initdb, pg_ctl = program("initdb", folders), program("pg_ctl", folders)
+    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(*command):
+            subprocess.run([*command, "-D", f"{folder}/data"], user=user, cwd=folder, check=True, capture_output=True)
+
+        run(initdb, "--no-sync", "--auth=trust", "--username=test", "--encoding=UTF8", "--locale=C")
+        options = f"-k {folder} -c listen_addresses= -c fsync=off -c timezone=Asia/Tokyo"
+        run(pg_ctl, "start", "--log", f"{folder}/log", "-o", options)
+        try:
+            with psycopg.connect(host=folder, user="test", dbname="postgres", autocommit=True) as connection:
+                yield connection
+        finally:
+            run(pg_ctl, "stop", "--mode=immediate")
+
+
+class Database:
+    def __init__(self, dialect, connection):
+        self.dialect, self.connection = dialect, connection
+
+    def score(self, model, frame, table="data", **options):
+        name = ".".join(map(quoted, table.split(".")))
+        columns = ", ".join(f"{quoted(column)} {TYPES.get(kind, 'TIMESTAMP')}" for column, kind in frame.schema.items())
+        self.connection.execute(f"DROP TABLE IF EXISTS {name}")
+        self.connection.execute(f"CREATE TABLE {name} ({columns})")
+        self._insert(name, frame.with_columns(pl.col(pl.Datetime).cast(pl.String)))
+        cursor = self.connection.execute(export(model, "sql", dialect=self.dialect, table=table, **options).decode())
+        names = [column[0] for column in cursor.description]
+        return dict(zip(names, zip(*cursor.fetchall(), strict=True), strict=True))
+
+    def _insert(self, name, frame):
+        if self.dialect == "duckdb":
+            self.connection.register("new_rows", frame.to_arrow())
+            self.connection.execute(f"INSERT INTO {name} SELECT * FROM new_rows")
+        else:
+            marks = ", ".join(["%s" if self.dialect == "postgres" else "?"] * frame.width)
+            self.connection.cursor().executemany(f"INSERT INTO {name} VALUES ({marks})", frame.rows())
+
+
+def quoted(name):
+    return '"' + name.replace('"', '""') + '"'
+
+
+@pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgres"])
+def database(request):
+    connect = {
+        "sqlite": lambda: closing(sqlite3.connect(":memory:")),
+        "duckdb": lambda: duckdb.connect(config={"autoinstall_known_extensions": False}),
+        "postgres": postgres_server,
+    }
+    with connect[request.param]() as connection:
+        yield Database(request.param, connection)
+
+
+def model_of(frame, **options):
+    return random_model(learn_encoder(frame, ColumnOptions(**options)), [0, 1], "binary", "logistic")
+
+
+@pytest.mark.parametrize("kind", LINEAR_MODELS)
+def test_the_query_returns_what_predict_does(database, kind):
+    model, frame = LINEAR_MODELS[kind](), later_loans()
+    assert_same_columns(database.score(model, frame), model.predict(frame))
+
+
+def test_a_table_imported_as_text_scores_the_same(database):
+    model, frame = LINEAR_MODELS["logistic"](), later_loans().cast(pl.String)
+    dates = ["2020-03-01", "2020-03-01T08:30:00", "2020-02-29T23:30:00-05:00", "2020-03-01T01:00:00Z", "", "NA"]
+    frame = frame.with_columns(
+        frame["children"].scatter(range(8), ["", " 2 ", "NA", "?", "#DIV/0!", "1e0", "+3", "many"]),
+        frame["opened"].scatter(range(len(dates)), dates),
+    )
+    assert_same_columns(database.score(model, frame), model.predict(frame))
+
+
+@pytest.mark.parametrize(("column", "cell"), [("score", "1,200"), ("score", "12 kg"), ("opened", "31 Jan 2024")])
+def test_a_cell_that_only_predict_can_read_stops_the_query(database, column, cell):
+    frame = later_loans().with_columns(pl.lit(cell).alias(column))
+    with pytest.raises(DATABASE_ERRORS, match=cell):
+        database.score(LINEAR_MODELS["logistic"](), frame)
+
+
+def test_an_absent_column_stops_the_query(database):
+    with pytest.raises(DATABASE_ERRORS, match="score"):
+        database.score(LINEAR_MODELS["logistic"](), later_loans().drop("score"))
+
+
+@pytest.mark.parametrize("kind", ["number", "category"])
+def test_typed_booleans_and_integers(database, kind):
+    frame = pl.DataFrame({"owner": [True, False, None, True] * 5, "code": [10, 200, 10, None] * 5})
+    model = model_of(frame, kinds=dict.fromkeys(frame.columns, kind))
+    assert_same_columns(database.score(model, frame), model.predict(frame))
+
+
+def test_the_largest_floats_give_certain_scores(database):
+    model, frame = model_of(pl.DataFrame({"x": [0.01, 0.02, 0.04]})), pl.DataFrame({"x": [1.7e308, -1.7e308]})
+    assert_same_columns(database.score(model, frame), model.predict(frame))
+
+
+def test_a_whole_alphabet_of_capitals(database):
+    letters = "абвгдеёжзийклмнопрстуфхцчшщъыьэюяαβγδεζηθικλμνξοπρστυφχψω"
+    model = model_of(pl.DataFrame({"letter": list(letters) * 3}), kinds={"letter": "category"})
+    frame = pl.DataFrame({"letter": list(letters.upper())})
+    assert_same_columns(database.score(model, frame), model.predict(frame))
+
+
+def test_many_unnamed_columns_and_many_classes(database):
+    for width, n_classes in [(1005, 2), (3, 130)]:
+        X = np.random.default_rng(0).normal(size=(5, width))
+        scheme = "binary" if n_classes == 2 else "softmax"
+        model = random_model(SparseEncoder(np.full(width, 7.0)), range(n_classes), scheme, "logistic")
+        frame = pl.DataFrame(X, schema=[f"column_{number + 1}" for number in range(width)])
+        assert_same_columns(database.score(model, frame), model.predict(X))
+
+
+def test_kept_columns_and_table_names(database):
+    model, frame = LINEAR_MODELS["softmax"](), later_loans().with_columns(pl.int_range(300).alias('row "id"'))
+    schema = "public" if database.dialect == "postgres" else "main"
+    scored = database.score(model, frame, table=f'{schema}.new "loans"; --', keep=['row "id"', "branch"])
+    assert scored.pop('row "id"') == tuple(range(300))
+    assert scored.pop("branch") == tuple(frame["branch"])
+    assert_same_columns(scored, model.predict(frame))
+
+
+def test_what_a_query_cannot_express_is_refused():
+    linear, encoder = LINEAR_MODELS["logistic"](), loan_encoder()
+    reasons = {
+        "kernel SVM": random_model(encoder, [0, 1], "binary", kernel=["rbf"], vectors=np.eye(encoder.width)),
+        "system of equations": random_model(encoder, [0, 1, 2], "ovo", "platt"),
+        "'note' is free text": replace(linear, encoder=Encoder((TextColumn("note", ("a",), np.ones(1)),))),
+        "'site' are hashed": replace(linear, encoder=Encoder((HashedColumn("site", 8),))),
+        "5,000 input columns": random_model(SparseEncoder(np.ones(5000)), [0, 1], "binary"),
+        "differ only in case": model_of(pl.DataFrame({"age": [1.5, 2], "Age": [3.5, 1]})),
+        "NUL": random_model(encoder, ["a\0b", "c"], "binary"),
+    }
+    for reason, model in reasons.items():
+        with pytest.raises(InputError, match=f"^Cannot export this model to SQL: .*{reason}"):
+            export(model, "sql")
+    with pytest.raises(InputError, match="sqlite, duckdb, postgres"):
+        export(linear, "sql", dialect="oracle")
