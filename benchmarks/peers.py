@@ -58,6 +58,15 @@ def _logistic(library: str, solver: str, row: Row, X, y) -> Task:
     return Task(lambda tol: model(l1_ratio=float(row.model == "l1"), tol=tol).fit(X, y), solution_of)
 
 
+def _linear_svc(row: Row, X, y) -> Task:
+    """LIBLINEAR's dual solvers on one core, without its limit of 300 passes."""
+    from sklearn.svm import LinearSVC
+
+    loss = "hinge" if row.model == "hinge" else "squared_hinge"
+    model = partial(LinearSVC, C=row.C, loss=loss, dual=True, fit_intercept=False, max_iter=NO_LIMIT, random_state=0)
+    return Task(lambda tol: model(tol=tol).fit(X, y), solution_of)
+
+
 def _liblinear(solver: int, options: str, row: Row, X, y) -> Task:
     from liblinear.liblinearutil import parameter, problem, train
 
@@ -93,7 +102,7 @@ def _celer(row: Row, X, y) -> Task:
     return Task(lambda tol: LogisticRegression(C=row.C, tol=tol, max_iter=1000).fit(X, y), solution_of)
 
 
-def _cyanure(solver: str, row: Row, X, y) -> Task:
+def _cyanure(solver: str, intercept: bool, row: Row, X, y) -> Task:
     from cyanure.estimators import Classifier
 
     squared = row.model == "squared"  # Its squared hinge is half of ours.
@@ -103,12 +112,15 @@ def _cyanure(solver: str, row: Row, X, y) -> Task:
         penalty="l1" if row.model == "l1" else "l2",
         lambda_1=1 / (row.C * len(y) * (1 + squared)),
         solver=solver,
+        fit_intercept=intercept,
         max_iter=5000,
         n_threads=CORES,
         verbose=False,
         safe=False,
     )
-    return Task(lambda tol: model(tol=tol).fit(X, y), lambda fitted: Weights(fitted.coef_.T, fitted.intercept_))
+    return Task(
+        lambda tol: model(tol=tol).fit(X, y), lambda fitted: Weights(fitted.coef_.T, getattr(fitted, "intercept_", 0.0))
+    )
 
 
 def _snapml(row: Row, X, y) -> Task:
@@ -151,6 +163,7 @@ PEERS = {
         for solver in ("lbfgs", "newton-cg", "newton-cholesky")
     },
     "sklearn saga": Peer(partial(_logistic, "sklearn", "saga"), (*_SMOOTH, "l1")),
+    "sklearn LinearSVC": Peer(_linear_svc, ("hinge", "squared"), intercept=False, float32=False),
     "intelex lbfgs": Peer(partial(_logistic, "intelex", "lbfgs"), _SMOOTH),
     "intelex newton-cg": Peer(partial(_logistic, "intelex", "newton-cg"), _SMOOTH),
     "sklearn": Peer(partial(_svc, "sklearn"), ("rbf",), float32=False),
@@ -165,8 +178,10 @@ PEERS = {
     "skglm": Peer(_skglm, ("l1",)),
     "celer": Peer(_celer, ("l1",), intercept=False),
     **{
-        f"cyanure {solver}": Peer(partial(_cyanure, solver), (*_SMOOTH, "l1", "squared"))
-        for solver in ("qning-miso", "catalyst-miso", "qning-ista")
+        f"cyanure {solver}{suffix}": Peer(partial(_cyanure, solver, intercept), (*_SMOOTH, "l1", "squared"), intercept)
+        for solver in ("qning-miso", "catalyst-miso", "miso")
+        # Its intercept is free, but slows it and on some rows stalls it, so it may also run without.
+        for intercept, suffix in ((True, ""), (False, ", no intercept"))
     },
     "snapml": Peer(_snapml, ("l2", "l1", "hinge"), intercept=False),
     "rehline": Peer(_rehline, ("hinge",), intercept=False, float32=False),
