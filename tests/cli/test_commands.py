@@ -110,7 +110,7 @@ def test_a_test_file_whose_labels_end_in_a_full_stop(margrave, data):
         ("predict m cancer.csv -o m", "is an input"),
         ("predict cancer.csv m", "cancer.csv"),
         ("predict m cancer.csv --keep id -o out.csv", "no column 'id'"),
-        ("evaluate m cancer.csv --target 1", "knows none of the labels"),
+        ("evaluate m cancer.csv --target outcome", "no column 'outcome'"),
         ("export m --to onnx", "-o FILE"),
     ],
 )

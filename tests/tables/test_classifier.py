@@ -44,10 +44,10 @@ def test_it_follows_scikit_learns_contract_when_the_positive_class_sorts_first()
 @pytest.mark.parametrize("convert", [np.asarray, sp.csr_array, sp.coo_matrix, pd.DataFrame, pl.DataFrame])
 @pytest.mark.parametrize("labels", [[False, True], ["0", "1"], [2.0, 5.0]])
 def test_any_container_and_label_type(convert, labels):
-    X = np.random.default_rng(0).normal(size=(100, 3))
-    y = np.array(labels)[(X[:, 0] + X[:, 1] > 0).astype(int)]
+    codes = np.arange(100) % 2
+    X, y = np.random.default_rng(0).normal(size=(100, 3)) + 5 * codes[:, None], np.array(labels)[codes]
     predicted = TableClassifier(C=10).fit(convert(X), y).predict(convert(X))
-    assert predicted.dtype == y.dtype and (predicted == y).mean() > 0.95
+    assert predicted.dtype == y.dtype and (predicted == y).all()
 
 
 def test_the_test_rows_take_no_part_in_any_choice():
@@ -101,7 +101,8 @@ def test_one_circle_inside_another(settings):
     result = TableClassifier(**settings).fit(circles(), "y").result_
     boundary = result.training.boundary
     assert result.evaluation.accuracy == 1
-    assert (boundary.regions[60, 60], boundary.regions[0, 0]) == (1, 0)
+    cells = np.searchsorted(boundary.y, boundary.points[:, 1]), np.searchsorted(boundary.x, boundary.points[:, 0])
+    assert (boundary.regions[cells] == boundary.codes).mean() > 0.99
 
 
 def test_sigma_is_another_way_to_give_gamma():

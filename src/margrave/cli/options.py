@@ -1,5 +1,6 @@
 """Options that several verbs share, and help that shows options in sections."""
 
+import signal
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,13 @@ class Option(click.Option):
 
 
 class Verb(click.Command):
+    def invoke(self, ctx: click.Context) -> Any:
+        import polars  # noqa: F401  It installs a handler under which Ctrl-C would not end a wait on a pipe.
+
+        if hasattr(signal, "siginterrupt"):
+            signal.siginterrupt(signal.SIGINT, True)
+        return super().invoke(ctx)
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):

@@ -35,8 +35,8 @@ def predict(
     separator = csv_separator(output)
     from margrave.formats.model_file import load_table_model
     from margrave.report.spreadsheet import write_csv
-    from margrave.tables.columns.frames import counted
     from margrave.tables.prediction import Predictions
+    from margrave.wording import counted
 
     options = take_read_options(given)
     scored = Predictions(load_table_model(model), data, keep=keep or (), reasons=reasons or 0, read_options=options)
@@ -123,6 +123,7 @@ def explain(model: str, output: str | None, as_json: bool) -> None:
     },
     option("--dialect", ["sqlite", "duckdb", "postgres"], "The database that will run the query. [sqlite]"),
     option("--table", "NAME", "The table that the query reads. [data]"),
+    option("--keep", "COLUMNS", "Columns that the query copies to its result.", multiple=True),
     option("-o --output", "FILE", "Write here. [standard output; ONNX needs a file]"),
     JSON,
 )
@@ -130,7 +131,8 @@ def export(model: str, to: str, output: str | None, as_json: bool, **given: Any)
     """Translate MODEL, with its preprocessing and threshold. A format that would score differently is refused."""
     output = None if output == STANDARD_STREAM else output
     check_outputs([output], [model])
-    sql_options = {name: value for name, value in given.items() if value is not None}
+    given["keep"] = [name for names in given["keep"] or () for name in names.split(",")]
+    sql_options = {name: value for name, value in given.items() if value}
     if sql_options and to != "sql":
         raise InputError(f"--{next(iter(sql_options))} needs --to sql.")
     if to == "onnx" and output is None:

@@ -7,8 +7,8 @@ from margrave.report import sentences
 from margrave.report.numbers import MISSING, amount, figure, measure, percent
 from margrave.report.terminal_model import show_effects, show_points, show_title
 from margrave.report.terminal_page import Page
-from margrave.tables.columns.frames import counted
 from margrave.tables.result import ColumnUse, Result, Training
+from margrave.wording import counted
 
 _MOST_COLUMNS = 40
 _MOST_CLASSES = 30

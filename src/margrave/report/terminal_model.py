@@ -113,7 +113,8 @@ def _show_summary(page: Page, summary: Summary) -> None:
     page.gap()
     if summary.deviance is not None:
         criteria = "" if summary.aic is None else f" AIC {summary.aic:,.2f}, BIC {summary.bic:,.2f}."
-        page.line(f"Deviance {summary.deviance:,.2f}, null deviance {summary.null_deviance:,.2f}.{criteria}")
+        null = "" if summary.null_deviance is None else f", null deviance {summary.null_deviance:,.2f}"
+        page.line(f"Deviance {summary.deviance:,.2f}{null}.{criteria}")
     if summary.lr_p_value is not None:
         p = p_value(summary.lr_p_value)
         page.line(f"Likelihood-ratio test: {summary.lr_statistic:,.2f} on {summary.lr_df} degrees of freedom, p {p}.")

@@ -14,7 +14,6 @@ from margrave.evaluation.outcomes import Outcomes
 from margrave.evaluation.results import Evaluation
 from margrave.evaluation.stability import bin_counts, distribution, stability_from_counts
 from margrave.tables.columns.encoder import Encoder
-from margrave.tables.columns.frames import counted
 from margrave.tables.examples import Examples, Roles
 from margrave.tables.model import TableModel
 from margrave.tables.prediction import Tally
@@ -22,7 +21,7 @@ from margrave.tables.reading.layout import ReadOptions
 from margrave.tables.result import Result
 from margrave.tables.sources import Source, batches, is_path
 from margrave.tables.targets import LabelReader, Target
-from margrave.wording import listed
+from margrave.wording import counted, listed
 
 _SCORE = "(score)"
 

@@ -7,12 +7,11 @@ import numpy as np
 from margrave.errors import InputError
 from margrave.evaluation.results import Evaluation, Summary
 from margrave.tables.columns.encoder import Encoder
-from margrave.tables.columns.frames import counted
 from margrave.tables.columns.leaks import copies_of_target
 from margrave.tables.fitting import Prepared
 from margrave.tables.settings import Settings, goal_of
 from margrave.tables.targets import Target
-from margrave.wording import listed
+from margrave.wording import counted, listed
 
 _PRACTICAL_ROWS_TUNED, _PRACTICAL_ROWS = 40_000, 100_000
 _FEW_TEST_ROWS = 10

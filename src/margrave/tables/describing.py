@@ -4,14 +4,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from margrave.evaluation.results import Evaluation, ThresholdChoice
+from margrave.arrays import Ints
+from margrave.evaluation.results import Evaluation, Summary, ThresholdChoice
 from margrave.evaluation.summary import summarize_design
 from margrave.scoring.linear import LinearMachine
 from margrave.tables.assessment import with_references
 from margrave.tables.boundary import boundary_of
 from margrave.tables.cautions import separation_warning, thin_evidence
 from margrave.tables.choosing import MOST_ROWS_FOR_AUTO_KERNEL, model_of
-from margrave.tables.columns.frames import counted
+from margrave.tables.columns.features import CellCounts
 from margrave.tables.effects import feature_moments, linear_effects, shuffle_effects
 from margrave.tables.examples import Examples, Roles
 from margrave.tables.fitting import Fit
@@ -19,8 +20,9 @@ from margrave.tables.inference import design_for
 from margrave.tables.model import TableModel
 from margrave.tables.reading.layout import Layout
 from margrave.tables.result import Candidate, ColumnUse, Result, Training
+from margrave.wording import counted
 
-_MOST_SUMMARY_LINES = 5000
+_MOST_SUMMARY_LINES = 3000
 _KERNEL_REFERENCE_ROWS = 2000
 
 
@@ -42,29 +44,40 @@ class Account:
     def weight_column(self) -> str | None:
         return self.roles.weight if isinstance(self.roles.weight, str) else None
 
-    def describe_split(self, training: int, test: int, manner: str, *, refit: bool) -> None:
-        self.tested_on = f"{counted(test, 'held-out row')} ({manner} {test / (training + test):.0%})"
+    def describe_split(self, training: int, test: int, total: int, manner: str, *, refit: bool) -> None:
+        self.tested_on = f"{counted(test, 'held-out row')} ({manner} {test / total:.0%})"
         if refit:
             self.fitted_on = (
                 f"The figures are for a model of the other {counted(training, 'row')}. "
-                f"The saved model was then fitted on all {training + test:,}, with the same choices."
+                f"The saved model was then fitted on all {total:,}, with the same choices."
             )
         else:
             self.fitted_on = f"The saved model is the one tested, fitted on the other {counted(training, 'row')}."
 
 
-def result_of(tuned: Fit, kept: Fit, account: Account) -> Result:
+@dataclass(frozen=True)
+class Population:
+    """Counts over all the rows, for a fit that holds only a sample of them in memory."""
+
+    class_rows: Ints  # without the test rows
+    cells: dict[str, CellCounts]
+
+
+def result_of(tuned: Fit, kept: Fit, account: Account, population: Population | None = None) -> Result:
     """`tuned` made the choices and was tested. `kept` is saved, and may be the same."""
     model = replace(model_of(kept, account.decision), layout=account.layout, weight_column=account.weight_column)
     model = _with_explanations(replace(model, certificate=kept.estimator.certificate_), kept)
+    if population is None:
+        model = replace(model, summary=_summary(model, kept))
     estimator, rows = kept.estimator, kept.data.rows
+    class_rows = _class_rows(model, tuned.data.rows) if population is None else population.class_rows
     support = getattr(estimator, "support_", None)
     margin = getattr(estimator, "margin_", None)
     training = Training(
-        rows=len(tuned.data.rows),
+        rows=len(tuned.data.rows) if population is None else int(class_rows.sum()),
         fitted_on=account.fitted_on,
-        class_counts=class_counts(model, tuned.data.rows),
-        columns=_column_uses(kept, account.roles),
+        class_counts=dict(zip(model.class_names, class_rows.tolist(), strict=True)),
+        columns=_column_uses(model, (population or kept.data).cells, account.roles),
         features=kept.data.features.shape[1],
         parameters=kept.recipe.parameters(estimator),
         certificate=estimator.certificate_,
@@ -86,9 +99,8 @@ def result_of(tuned: Fit, kept: Fit, account: Account) -> Result:
     return Result(model, account.evaluation, account.tested_on, notes, warnings, training)
 
 
-def class_counts(model: TableModel, rows: Examples) -> dict[str, int]:
-    counts = rows.codes.sum(axis=0) if model.multilabel else np.bincount(rows.codes, minlength=len(model.classes))
-    return dict(zip(model.class_names, counts.tolist(), strict=True))
+def _class_rows(model: TableModel, rows: Examples) -> Ints:
+    return rows.codes.sum(axis=0) if model.multilabel else np.bincount(rows.codes, minlength=len(model.classes))
 
 
 def _with_explanations(model: TableModel, fit: Fit) -> TableModel:
@@ -99,18 +111,22 @@ def _with_explanations(model: TableModel, fit: Fit) -> TableModel:
         return replace(model, effects=shuffle_effects(model, rows.X))
     model = with_references(model, rows, model.decisions_of(features), rows.weights)
     means, spreads = feature_moments(features, rows.weights)
-    model = replace(model, feature_means=means, effects=linear_effects(model, spreads))
-    if len(means) * len(fit.estimator.intercept_) > _MOST_SUMMARY_LINES:
-        return model
-    design = design_for(model, fit.recipe, rows, features, fit.estimator)
-    return replace(model, summary=summarize_design(design, robust=fit.recipe.settings.robust))
+    return replace(model, feature_means=means, effects=linear_effects(model, spreads))
 
 
-def _column_uses(fit: Fit, roles: Roles) -> tuple[ColumnUse, ...]:
-    cells = {name: counts.describe() for name, counts in fit.data.cells.items()}
+def _summary(model: TableModel, fit: Fit) -> Summary | None:
+    machine, settings = model.scorer.machine, fit.recipe.settings
+    if not isinstance(machine, LinearMachine) or machine.coef.size + len(machine.coef) > _MOST_SUMMARY_LINES:
+        return None
+    design = design_for(model, fit.recipe, fit.data.rows, fit.data.features, fit.estimator)
+    return summarize_design(design, robust=settings.robust)
+
+
+def _column_uses(model: TableModel, counted_cells: dict[str, CellCounts], roles: Roles) -> tuple[ColumnUse, ...]:
+    cells = {name: counts.describe() for name, counts in counted_cells.items()}
     uses = [
         ColumnUse(name, "left out" if kind == "ignored" else kind, "; ".join(filter(None, [detail, cells.get(name)])))
-        for name, kind, detail in fit.data.encoder.describe()
+        for name, kind, detail in model.encoder.describe()
     ]
     return (*uses, *(ColumnUse(name, "left out", role) for name, role in roles.columns.items() if role != "the target"))
 

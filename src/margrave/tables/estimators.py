@@ -5,7 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 import margrave
+from margrave.arrays import Floats
+from margrave.estimators.labels import class_weights
+from margrave.tables.examples import Examples
 from margrave.tables.model import Kind
 from margrave.tables.settings import Settings, is_unpenalised
 from margrave.tables.splits import Folds
@@ -78,6 +83,14 @@ class Recipe:
             return shown | {"penalty": "Firth" if self.settings.firth else "none"}
         penalty = {0: {"penalty": "l2"}, 1: {"penalty": "l1"}}.get(self._l1_ratio, {"l1_ratio": self._l1_ratio})  # type: ignore[call-overload]
         return shown | penalty | self._given("solver", "learning_rate")
+
+    def row_weights(self, rows: Examples) -> Floats:
+        """Each row's weight times that of its class."""
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        if self.class_weight is None:
+            return weights
+        per_class = class_weights(self.class_weight, np.arange(len(self.target.classes)), rows.codes, weights)
+        return weights * per_class[rows.codes]
 
     @property
     def class_weight(self) -> Any:

@@ -9,10 +9,10 @@ import polars as pl
 from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
 from margrave.tables.columns.cells import days, levels, numbers
-from margrave.tables.columns.frames import counted, find_column
+from margrave.tables.columns.frames import find_column
 from margrave.tables.sources import LIBSVM_TARGET, Source, label_frame
 from margrave.tables.targets import LabelReader, labelled
-from margrave.wording import listed
+from margrave.wording import counted, listed
 
 
 @dataclass(frozen=True)
@@ -115,8 +115,10 @@ def _names_columns(target: Any, source: Source) -> bool:
 
 
 def _values(role: Any, source: Source) -> pl.Series | None:
-    if role is None or isinstance(role, str):
-        return role and source.columns[role]
+    if role is None:
+        return None
+    if isinstance(role, str):
+        return source.columns[role]
     frame = _one_per_row(label_frame(role), source, "Each of sample_weight, groups and times")
     if frame.width != 1:
         raise InputError("Each of sample_weight, groups and times needs one value for each row.")

@@ -12,6 +12,7 @@ from margrave.runtime.progress import current_watcher
 from margrave.scoring.scorer import Scorer
 from margrave.tables.columns.binning import learn_bins
 from margrave.tables.columns.encoder import Encoder, SparseEncoder
+from margrave.tables.columns.features import CellCounts
 from margrave.tables.columns.learning import ColumnOptions, learn_encoder
 from margrave.tables.estimators import Recipe
 from margrave.tables.examples import Examples, Roles, find_columns
@@ -32,7 +33,7 @@ class Prepared:
     rows: Examples
     encoder: Encoder | SparseEncoder
     features: Features
-    cells: dict[str, Any]
+    cells: dict[str, CellCounts]
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Preparer:
     options: ColumnOptions
     scorecard: bool
     left_out: dict[str, str] = field(default_factory=dict)  # with the reasons
+    total_rows: int | None = None  # where the rows are a sample
 
     @classmethod
     def of(cls, settings: Settings, source: Source, roles: Roles) -> "Preparer":
@@ -71,23 +73,24 @@ class Preparer:
         return cls(ColumnOptions(kinds, settings.scale, degree, is_unpenalised(settings)), settings.scorecard)
 
     def __call__(self, rows: Examples) -> Prepared:
+        encoder = self.encoder(rows)
+        encoded = encoder.encode(rows.X)
+        return Prepared(rows, encoder, encoded.matrix, encoded.cells)
+
+    def encoder(self, rows: Examples) -> Encoder | SparseEncoder:
         X = rows.X.drop(pl.selectors.by_name(self.left_out)) if self.left_out else rows.X
         options = replace(self.options, kinds={k: v for k, v in self.options.kinds.items() if k not in self.left_out})
+        encoder: Encoder | SparseEncoder
         if self.scorecard:
             encoder = learn_bins(X, rows.codes == 1, options, rows.weights)
         else:
-            encoder = learn_encoder(X, options, rows.weights)
-        return encoded(rows, replace(encoder, ignored=self.left_out | encoder.ignored) if self.left_out else encoder)
+            encoder = learn_encoder(X, options, rows.weights, self.total_rows)
+        return replace(encoder, ignored=self.left_out | encoder.ignored) if isinstance(encoder, Encoder) else encoder
 
     def ignoring_as(self, encoder: Encoder | SparseEncoder) -> "Preparer":
         """A row number is plain to see in the whole table, and not always in a part of it."""
         ignored = encoder.ignored if isinstance(encoder, Encoder) else {}
         return replace(self, left_out={name: reason for name, reason in ignored.items() if reason.startswith("an ID")})
-
-
-def encoded(rows: Examples, encoder: Encoder | SparseEncoder) -> Prepared:
-    result = encoder.encode(rows.X)
-    return Prepared(rows, encoder, result.matrix, result.cells)
 
 
 def fit_on_folds(recipe: Recipe, data: Prepared, folds: Folds, prepare: Preparer) -> Fit:

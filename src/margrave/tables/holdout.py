@@ -8,21 +8,20 @@ import polars as pl
 
 from margrave.arrays import Ints
 from margrave.tables.columns.encoder import Encoder, SparseEncoder
-from margrave.tables.columns.frames import counted
 from margrave.tables.examples import Examples
 from margrave.tables.splits import RandomSplitter, TimeSplitter, are_patterns, joined, numbered
+from margrave.wording import counted
 
 
 @dataclass(frozen=True)
 class Holdout:
     splitter: RandomSplitter | TimeSplitter
-    manner: str  # completes "the test rows are ..."
     notes: tuple[str, ...] = ()
 
 
 def plan_holdout(rows: Examples, keys: Ints, seed: int) -> Holdout:
     if rows.times is not None:
-        return Holdout(TimeSplitter(rows.codes, rows.times), "the latest")
+        return Holdout(TimeSplitter(rows.codes, rows.times))
     units, notes = numbered(keys), []
     repeats = len(rows) - int(units.max()) - 1
     if are_patterns(units):
@@ -36,8 +35,14 @@ def plan_holdout(rows: Examples, keys: Ints, seed: int) -> Holdout:
             units, repeats = groups, 0
     if repeats:
         notes.append(f"Found {counted(repeats, 'duplicate row')}. Equal rows stay on one side of every split.")
-    manner = "a random" if rows.groups is None else "whole groups, a random"
-    return Holdout(RandomSplitter(rows.codes, units, seed), manner, tuple(notes))
+    return Holdout(RandomSplitter(rows.codes, units, seed), tuple(notes))
+
+
+def split_manner(rows: Examples) -> str:
+    """The words before the share of rows that is held out."""
+    if rows.times is not None:
+        return "the latest"
+    return "a random" if rows.groups is None else "whole groups, a random"
 
 
 def row_keys(encoder: Encoder | SparseEncoder, X: Any) -> Ints:

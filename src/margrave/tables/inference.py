@@ -2,10 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
 from margrave.arrays import Features
-from margrave.estimators.labels import class_weights
 from margrave.evaluation.design import Design, Term
 from margrave.tables.columns.encoder import Encoder
 from margrave.tables.estimators import Recipe
@@ -16,11 +13,6 @@ from margrave.tables.settings import is_unpenalised
 
 def design_for(model: TableModel, recipe: Recipe, rows: Examples, features: Features, estimator: Any = None) -> Design:
     settings = recipe.settings
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
-    if recipe.class_weight is not None:
-        weights = (
-            weights * class_weights(recipe.class_weight, np.arange(len(model.classes)), rows.codes, weights)[rows.codes]
-        )
     references = _references(model)
     terms = tuple(
         Term(feature.name, feature.column, feature.centre, feature.scale, references.get(position))
@@ -29,7 +21,7 @@ def design_for(model: TableModel, recipe: Recipe, rows: Examples, features: Feat
     return Design(
         features,
         rows.codes,
-        weights,
+        recipe.row_weights(rows),
         classes=tuple(model.class_names),
         terms=terms,
         scorer=model.scorer,
@@ -46,9 +38,10 @@ def _references(model: TableModel) -> dict[int, int]:
     """For each feature of a category that has one for every level: the feature of its most common level."""
     if not isinstance(model.encoder, Encoder) or model.points is not None or model.feature_means is None:
         return {}
-    references, start = {}, 0
+    references: dict[int, int] = {}
+    start = 0
     for column in model.encoder.columns:
-        stop = start + len(column.features)
+        stop = start + column.width
         if column.kind == "category" and getattr(column, "reference", "") is None and stop > start:
             references |= dict.fromkeys(range(start, stop), start + int(model.feature_means[start:stop].argmax()))
         start = stop

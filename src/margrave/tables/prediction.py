@@ -7,6 +7,7 @@ import polars as pl
 
 from margrave.arrays import Features
 from margrave.errors import InputError
+from margrave.tables.columns.features import CellCounts
 from margrave.tables.examples import find_columns
 from margrave.tables.model import TableModel
 from margrave.tables.reading.layout import ReadOptions
@@ -18,23 +19,20 @@ class Tally:
 
     def __init__(self) -> None:
         self.rows = 0
-        self._cells: dict[str, Any] = {}
+        self.counts: dict[str, CellCounts] = {}
 
     def encode(self, model: TableModel, X: Any) -> Features:
         encoded = model.encoder.encode(X)
         self.add(encoded.matrix.shape[0], encoded.cells)
         return encoded.matrix
 
-    def add(self, rows: int, cells: dict[str, Any]) -> None:
+    def add(self, rows: int, cells: dict[str, CellCounts]) -> None:
         self.rows += rows
         for name, counts in cells.items():
-            self._cells[name] = self._cells[name] + counts if name in self._cells else counts
-
-    def described(self) -> dict[str, str]:
-        return {name: text for name, counts in self._cells.items() if (text := counts.describe())}
+            self.counts[name] = self.counts[name] + counts if name in self.counts else counts
 
     def notes(self) -> list[str]:
-        return [f"{name}: {text}." for name, text in self.described().items()]
+        return [f"{name}: {counts.describe()}." for name, counts in self.counts.items()]
 
 
 class Predictions:

@@ -1,5 +1,7 @@
 """What pushed each row of a linear model furthest, compared with an average training row."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
@@ -47,8 +49,8 @@ class Reasons:
         for output in np.unique(toward):
             members = np.flatnonzero(toward == output)
             part, coef = features[members], self._coef[output]
-            found = zip(self._column_pushes(part, coef), self._single_pushes(part, coef), strict=True)
-            rows, reasons, pushes = map(np.concatenate, found)
+            found: Any = zip(self._column_pushes(part, coef), self._single_pushes(part, coef), strict=True)
+            rows, reasons, pushes = (np.concatenate(pair) for pair in found)
             order = np.lexsort((-pushes, rows))
             rows, reasons = rows[order], reasons[order]
             rank = np.arange(len(rows)) - np.searchsorted(rows, rows)

@@ -59,7 +59,7 @@ class RandomSplitter:
         sizes = np.sort(class_units[np.unique(_strata(self.codes[rows]), return_index=True)[1]])
         count = min(count, max(2, int(sizes[-2:][0])))
         fold = np.where(class_units > 1, (position * count).astype(np.intp), -1)
-        pairs = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(count)]
+        pairs: Folds = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(count)]
         return _trainable(pairs, self.codes[rows])
 
     def _positions(self, rows: Ints) -> tuple[Floats, Ints]:
@@ -88,7 +88,7 @@ class TimeSplitter:
 
     def folds(self, rows: Ints, count: int) -> Folds:
         period = (_share_earlier(self.times[rows]) * (count + 1)).astype(np.intp)
-        pairs = [(np.flatnonzero(period < k), np.flatnonzero(period == k)) for k in range(1, count + 1)]
+        pairs: Folds = [(np.flatnonzero(period < k), np.flatnonzero(period == k)) for k in range(1, count + 1)]
         return _trainable(pairs, self.codes[rows])
 
 

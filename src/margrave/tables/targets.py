@@ -11,8 +11,7 @@ import polars as pl
 
 from margrave.arrays import Ints, Labels
 from margrave.errors import InputError
-from margrave.tables.columns.frames import counted
-from margrave.wording import listed
+from margrave.wording import counted, listed
 
 MAX_CLASSES = 1000
 UNLABELLED = -1
@@ -56,6 +55,13 @@ class LabelReader:
         """(rows,), or (rows, labels) for multi-label, with UNLABELLED where a cell is blank or unknown."""
         columns = [self._column_codes(column) for column in labels.iter_columns()]
         return np.stack(columns, axis=1) if self.target.multilabel else columns[0]
+
+    def add(self, other: "LabelReader") -> None:
+        """Takes over the counts of a reader of other rows."""
+        self._blank += other._blank
+        self.weightless += other.weightless
+        self._respelled += other._respelled
+        self.unknown += other.unknown
 
     def notes(self) -> list[str]:
         notes = []

@@ -1,20 +1,19 @@
 """A whole fit in memory: split, tune, choose the threshold, test, and fit the model that is kept."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from margrave.evaluation.results import Evaluation
 from margrave.runtime.progress import current_watcher
 from margrave.tables.assessment import Assessment, LabelledBatches
 from margrave.tables.cautions import announce_large_kernel_fit, check_task, leak_warnings
 from margrave.tables.choosing import best_fit, decision_for, model_of
-from margrave.tables.columns.frames import counted
 from margrave.tables.describing import Account, result_of
-from margrave.tables.examples import Roles
+from margrave.tables.examples import Examples, Roles
 from margrave.tables.fitting import Prepared, Preparer, refitted
-from margrave.tables.holdout import plan_holdout, row_keys
+from margrave.tables.holdout import plan_holdout, row_keys, split_manner
 from margrave.tables.model import TableModel
 from margrave.tables.reading.layout import ReadOptions
 from margrave.tables.result import Result
@@ -22,6 +21,7 @@ from margrave.tables.settings import Settings
 from margrave.tables.sources import Source, batches, is_path
 from margrave.tables.splits import are_patterns, numbered
 from margrave.tables.targets import LabelReader, label_counts, learn_target
+from margrave.wording import counted
 
 
 @dataclass(frozen=True)
@@ -64,28 +64,29 @@ def train(settings: Settings, source: Source, roles: Roles, test: TestTable | No
     current_watcher()("testing", 0.0)
     kept, account.fitted_on = tuned, f"The saved model was fitted on all {counted(len(rows), 'row')}."
     if test is not None:
-        _test_on_table(replace(tested, layout=source.layout, weight_column=account.weight_column), test, data, account)
+        evaluate_on_table(tested, test, data, account)
         account.fitted_on = f"The saved model is the one tested, fitted on the {counted(len(rows), 'training row')}."
     elif held_out.any():
         account.evaluation = Assessment(tested, [rows.take(np.flatnonzero(held_out))]).evaluation()
-        account.describe_split(len(training), int(held_out.sum()), holdout.manner, refit=settings.refit)
+        account.describe_split(len(training), int(held_out.sum()), len(rows), split_manner(rows), refit=settings.refit)
         kept = refitted(tuned, everything) if settings.refit else tuned
     elif settings.test_size:
         account.warnings.append("Too few rows could be held out for a test, so nothing shows how good this model is.")
     return result_of(tuned, kept, account), kept.estimator
 
 
-def _test_on_table(model: TableModel, test: TestTable, data: Prepared, account: Account) -> None:
+def evaluate_on_table(model: TableModel, test: TestTable, data: Prepared, account: Account) -> None:
+    model = replace(model, layout=account.layout, weight_column=account.weight_column)
     labelled = LabelledBatches(model, batches(model, test.X, test.options), test.y)
     seen, repeats = row_keys(data.encoder, data.rows.X), []
 
-    def watched() -> Any:
+    def watched() -> Iterator[Examples]:
         for batch in labelled:
             yield batch
             repeats.append(int(np.isin(row_keys(data.encoder, batch.X), seen).sum()))
 
     found = Assessment(model, watched())
-    evaluation: Evaluation = found.evaluation()
+    evaluation = found.evaluation()
     name = str(test.X) if is_path(test.X) else "the test table"
     account.evaluation, account.tested_on = evaluation, f"{counted(evaluation.rows, 'row')} of {name}"
     account.notes += [f"Test rows: {note}" for note in (*labelled.notes(), *found.tally.notes())]
