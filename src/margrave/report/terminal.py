@@ -1,16 +1,15 @@
 """The result of a fit or an evaluation, for the terminal."""
 
-from collections import Counter
-
 from margrave.evaluation.results import MEASURE_NAMES, Estimate, Evaluation, ThresholdChoice
 from margrave.report import sentences
 from margrave.report.numbers import MISSING, amount, figure, measure, percent
 from margrave.report.terminal_model import show_effects, show_points, show_title
 from margrave.report.terminal_page import Page
-from margrave.tables.result import ColumnUse, Result, Training
+from margrave.tables.result import Result, Training
 from margrave.wording import counted
 
 _MOST_COLUMNS = 40
+_MOST_COLUMNS_IN_TABLE = 22
 _MOST_CLASSES = 30
 _MOST_CLASSES_IN_MATRIX = 10
 _EFFECTS_SHOWN = 8
@@ -46,30 +45,23 @@ def show_result(result: Result) -> None:
 
 
 def _show_columns(page: Page, training: Training) -> None:
-    counts = list(training.class_counts.items())
-    classes = ", ".join(f"{name} ({rows:,})" for name, rows in counts[:_MOST_CLASSES_IN_MATRIX])
-    more = f" and {len(counts) - _MOST_CLASSES_IN_MATRIX} more" if len(counts) > _MOST_CLASSES_IN_MATRIX else ""
-    page.line(f"{counted(training.rows, 'training row')}: {classes}{more}. {counted(training.features, 'feature')}.")
-    page.table(("Column", "Read as", ""), _column_rows(training.columns), "lll")
-
-
-def _column_rows(columns: tuple[ColumnUse, ...]) -> list[tuple[str, str, str]]:
-    """In a wide table, columns that were read alike share a line."""
-    if len(columns) <= _MOST_COLUMNS // 2:
-        return [(column.name, column.kind, column.detail) for column in columns]
+    classes = _some([f"{name} ({rows:,})" for name, rows in training.class_counts.items()], _MOST_CLASSES_IN_MATRIX)
+    part = "" if training.rows == training.all_rows else f", of which {training.rows:,} for training"
+    page.line(f"{counted(training.all_rows, 'row')}{part}: {classes}. {counted(training.features, 'feature')}.")
+    if len(training.columns) <= _MOST_COLUMNS_IN_TABLE:
+        page.table(("Column", "Read as", ""), [(use.name, use.kind, use.detail) for use in training.columns], "lll")
+        return
     alike: dict[tuple[str, str], list[str]] = {}
-    for column in columns:
-        alike.setdefault((column.kind, column.detail), []).append(column.name)
-    rows = []
-    for (kind, detail), names in sorted(alike.items(), key=lambda item: item[0][0] != "left out"):
-        if len(names) > (_MOST_COLUMNS // 4 if kind == "left out" else 3):
-            rows.append((f"{names[0]}, {names[1]} and {len(names) - 2:,} more", kind, detail))
-        else:
-            rows += [(name, kind, detail) for name in names]
+    for use in sorted(training.columns, key=lambda use: use.kind != "left out"):
+        alike.setdefault((use.kind, use.detail), []).append(use.name)
+    rows = [(kind, f"{_some(names, _MOST_COLUMNS)}: {detail}") for (kind, detail), names in alike.items()]
+    page.table(("Read as", "Columns"), rows[:_MOST_COLUMNS], "ll")
     if len(rows) > _MOST_COLUMNS:
-        kinds = " or ".join(Counter(kind for _, kind, _ in rows[_MOST_COLUMNS:]))
-        rows[_MOST_COLUMNS:] = [("the others", kinds, "--report and --json list every column")]
-    return rows
+        page.line("--report and --json list the other columns.")
+
+
+def _some(items: list[str], most: int) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
 def _show_model(page: Page, training: Training) -> None:

@@ -4,7 +4,8 @@ from margrave.evaluation.results import Coefficient, Summary
 from margrave.report.numbers import MISSING, figure, p_value, percent
 from margrave.report.sentences import MODEL_NAMES
 from margrave.report.terminal_page import Page
-from margrave.tables.model import TableModel
+from margrave.tables.columns.encoder import Encoder
+from margrave.tables.model import REVERSED_SIGN, TableModel
 from margrave.wording import listed
 
 _BAR_LENGTH = 16
@@ -17,6 +18,8 @@ def show_explanation(model: TableModel) -> None:
     if model.points is not None:
         show_points(page, model, every_bin=True)
     summary = model.summary
+    if model.points is not None and (summary is None or summary.method == "penalised"):
+        return
     if summary is not None and (summary.method != "penalised" or len(summary.coefficients) <= _MOST_TERMS):
         _show_summary(page, summary)
         return
@@ -51,7 +54,7 @@ def show_effects(page: Page, model: TableModel, count: int) -> None:
         rows = [(effect.name, f"{effect.size:.3f}", bar, "") for effect, bar in zip(effects, bars, strict=True)]
     else:
         toward = f", towards {model.class_names[1]!r}" if model.binary else ""
-        page.heading("Strongest features", f"(change in score for one standard deviation{toward})")
+        page.heading("Strongest features", f"(typical change in score{toward})")
         rows = [
             (effect.name, f"{effect.size:+.3f}", bar, "" if model.binary else f"for {effect.label}")
             for effect, bar in zip(effects, bars, strict=True)
@@ -70,14 +73,13 @@ def show_points(page: Page, model: TableModel, *, every_bin: bool) -> None:
         totals = [
             (
                 part["column"][0],
-                str(len(part)),
                 f"{part['information_value'].sum():.3f}",
                 _span(part["points"].to_list()),
             )
             for part in parts
         ]
-        page.table(("Column", "Bins", "Information value", "Points"), totals, "lrrr")
-        page.line("No sign is reversed: in every column, a riskier bin has fewer points.")
+        page.table(("Column", "Information value", "Points"), totals, "lrr")
+        _show_sign_check(page, model)
         return
     rows = [
         (
@@ -93,6 +95,14 @@ def show_points(page: Page, model: TableModel, *, every_bin: bool) -> None:
         for position, line in enumerate(part.iter_rows(named=True))
     ]
     page.table(("Column", "Bin", "Rows", "Positive", "WoE", "IV", "Points"), rows, "llrrrrr")
+    _show_sign_check(page, model)
+
+
+def _show_sign_check(page: Page, model: TableModel) -> None:
+    assert isinstance(model.encoder, Encoder)
+    dropped = [name for name, reason in model.encoder.ignored.items() if reason == REVERSED_SIGN]
+    verdict = f"Left out for a reversed sign: {listed(dropped)}." if dropped else "No sign is reversed."
+    page.line(f"{verdict} In every column kept, a riskier bin has fewer points.")
 
 
 def _show_summary(page: Page, summary: Summary) -> None:

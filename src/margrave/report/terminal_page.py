@@ -46,6 +46,7 @@ class Page:
         self._indented(table)
 
     def _indented(self, content: Text | Table) -> None:
+        # Rich pads each line to the width of the longest.
         with self._console.capture() as captured:
             self._console.print(Padding(content, (0, 0, 0, _INDENT), expand=False))
         self._console.file.write("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))

@@ -13,7 +13,7 @@ from margrave.tables.boundary import boundary_of
 from margrave.tables.cautions import separation_warning, thin_evidence
 from margrave.tables.choosing import MOST_ROWS_FOR_AUTO_KERNEL, model_of
 from margrave.tables.columns.features import CellCounts
-from margrave.tables.effects import feature_moments, linear_effects, shuffle_effects
+from margrave.tables.effects import linear_effects, row_shares, shuffle_effects
 from margrave.tables.examples import Examples, Roles
 from margrave.tables.fitting import Fit
 from margrave.tables.inference import design_for
@@ -39,17 +39,24 @@ class Account:
     evaluation: Evaluation | None = None
     tested_on: str = "no rows"
     fitted_on: str = ""
+    all_rows: int = 0
 
     @property
     def weight_column(self) -> str | None:
         return self.roles.weight if isinstance(self.roles.weight, str) else None
 
-    def describe_split(self, training: int, test: int, total: int, manner: str, *, refit: bool) -> None:
-        self.tested_on = f"{counted(test, 'held-out row')} ({manner} {test / total:.0%})"
+    def count_rows(self, rows: int) -> None:
+        self.all_rows, self.fitted_on = (
+            rows,
+            f"The saved model was fitted on all {counted(rows, 'row')}.",
+        )
+
+    def describe_split(self, training: int, test: int, manner: str, *, refit: bool) -> None:
+        self.tested_on = f"{counted(test, 'held-out row')} ({manner} {test / self.all_rows:.0%})"
         if refit:
             self.fitted_on = (
                 f"The figures are for a model of the other {counted(training, 'row')}. "
-                f"The saved model was then fitted on all {total:,}, with the same choices."
+                f"The saved model was then fitted on all {self.all_rows:,}, with the same choices."
             )
         else:
             self.fitted_on = f"The saved model is the one tested, fitted on the other {counted(training, 'row')}."
@@ -75,6 +82,7 @@ def result_of(tuned: Fit, kept: Fit, account: Account, population: Population | 
     margin = getattr(estimator, "margin_", None)
     training = Training(
         rows=len(tuned.data.rows) if population is None else int(class_rows.sum()),
+        all_rows=account.all_rows,
         fitted_on=account.fitted_on,
         class_counts=dict(zip(model.class_names, class_rows.tolist(), strict=True)),
         columns=_column_uses(model, (population or kept.data).cells, account.roles),
@@ -110,8 +118,8 @@ def _with_explanations(model: TableModel, fit: Fit) -> TableModel:
         model = with_references(model, rows, model.decisions_of(features[some]), rows.take(some).weights)
         return replace(model, effects=shuffle_effects(model, rows.X))
     model = with_references(model, rows, model.decisions_of(features), rows.weights)
-    means, spreads = feature_moments(features, rows.weights)
-    return replace(model, feature_means=means, effects=linear_effects(model, spreads))
+    shares = row_shares(len(rows), rows.weights)
+    return replace(model, feature_means=shares @ features, effects=linear_effects(model, features, shares))
 
 
 def _summary(model: TableModel, fit: Fit) -> Summary | None:

@@ -1,5 +1,6 @@
 """Which inputs move a model's score most."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import scipy.sparse as sp
 
 from margrave.arrays import Features, Floats
 from margrave.tables.columns.encoder import Encoder
+from margrave.tables.columns.features import Column
 from margrave.tables.model import TableModel
 from margrave.tables.result import Effect
 
@@ -28,23 +30,49 @@ def class_coefficients(model: TableModel) -> Floats:
     return by_class / len(by_class)
 
 
-def feature_moments(features: Features, weights: Floats | None) -> tuple[Floats, Floats]:
-    """Each feature's mean and standard deviation."""
-    shares = np.full(features.shape[0], 1 / features.shape[0]) if weights is None else weights / weights.sum()
-    means = shares @ features
-    with np.errstate(over="ignore", invalid="ignore"):
-        dense = isinstance(features, np.ndarray)
-        squares = np.einsum("i,ij,ij->j", shares, features, features) if dense else shares @ features.power(2)
-        return means, np.sqrt(np.maximum(np.nan_to_num(squares - means**2), 0))
+def row_shares(rows: int, weights: Floats | None) -> Floats:
+    return np.full(rows, 1 / rows) if weights is None else weights / weights.sum()
 
 
-def linear_effects(model: TableModel, spreads: Floats) -> tuple[Effect, ...]:
-    sizes = class_coefficients(model) * spreads
+def linear_effects(model: TableModel, features: Features, shares: Floats) -> tuple[Effect, ...]:
+    """The standard deviation of what each column, or each word or product, adds to the score."""
+    coef, spreads = class_coefficients(model), _spreads(features, shares)
+    sizes = coef * spreads
+    for column, span in spans(model):
+        if column.kind != "text" and column.width > 1:
+            sizes[:, span] = _joint_sizes(features[:, span], coef[:, span], spreads[span], shares)
     # Among several classes, a feature is shown with the one that it favours most.
     output = (np.abs(sizes) if model.multilabel else sizes).argmax(axis=0)
     size = sizes[output, np.arange(len(output))]
-    labels, features = model.class_names[-len(sizes) :], model.encoder.features
-    return tuple(Effect(features[k].name, float(size[k]), labels[output[k]]) for k in _strongest(size))
+    labels, names = model.class_names[-len(sizes) :], model.encoder.features
+    return tuple(Effect(names[k].name, float(size[k]), labels[output[k]]) for k in _strongest(size))
+
+
+def spans(model: TableModel) -> Iterator[tuple[Column, slice]]:
+    """Each column, and where its features lie."""
+    start = 0
+    for column in model.encoder.columns if isinstance(model.encoder, Encoder) else ():
+        yield column, slice(start, start + column.width)
+        start += column.width
+
+
+def _spreads(features: Features, shares: Floats) -> Floats:
+    with np.errstate(over="ignore", invalid="ignore"):
+        dense = isinstance(features, np.ndarray)
+        squares = np.einsum("i,ij,ij->j", shares, features, features) if dense else shares @ features.power(2)
+        return np.asarray(np.sqrt(np.maximum(np.nan_to_num(squares - (shares @ features) ** 2), 0)))
+
+
+def _joint_sizes(block: Features, coef: Floats, spreads: Floats, shares: Floats) -> Floats:
+    """One column's features partly cancel, so their joint effect goes to the one that follows it most closely."""
+    added = block @ coef.T
+    added -= shares @ added
+    likeness = (block.T @ (shares[:, None] * added)).T / np.where(spreads > 0, spreads, np.inf)
+    # Of two levels that mirror each other, the one that raises the score is named.
+    closest = (np.abs(likeness) + 1e-9 * likeness).argmax(axis=1)
+    outputs, sizes = np.arange(len(coef)), np.zeros_like(coef)
+    sizes[outputs, closest] = np.sign(likeness[outputs, closest]) * np.sqrt(shares @ added**2)
+    return sizes
 
 
 def shuffle_effects(model: TableModel, X: Any) -> tuple[Effect, ...]:

@@ -16,6 +16,7 @@ from margrave.tables.columns.features import CellCounts
 from margrave.tables.columns.learning import ColumnOptions, learn_encoder
 from margrave.tables.estimators import Recipe
 from margrave.tables.examples import Examples, Roles, find_columns
+from margrave.tables.model import REVERSED_SIGN
 from margrave.tables.points import reversed_signs
 from margrave.tables.result import Tuning
 from margrave.tables.settings import Settings, goal_of, is_unpenalised
@@ -155,10 +156,7 @@ def _without_reversed_signs(fit: Fit) -> Fit:
     if not names or len(encoder.columns) == 1:
         return fit
     worst = max((k for k, column in enumerate(encoder.columns) if column.name in names), key=lambda k: abs(coef[k]))
-    reason = {
-        encoder.columns[worst].name: "its sign was reversed: beside the other columns, riskier bins gained points"
-    }
     columns = encoder.columns[:worst] + encoder.columns[worst + 1 :]
-    encoder = replace(encoder, columns=columns, ignored=encoder.ignored | reason)
+    encoder = replace(encoder, columns=columns, ignored=encoder.ignored | {encoder.columns[worst].name: REVERSED_SIGN})
     features = np.delete(fit.data.features, worst, axis=1)
     return fit_settled(fit.recipe, replace(fit.data, encoder=encoder, features=features))

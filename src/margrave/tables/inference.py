@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from margrave.arrays import Features
 from margrave.evaluation.design import Design, Term
-from margrave.tables.columns.encoder import Encoder
+from margrave.tables.columns.category import CategoryColumn
+from margrave.tables.effects import spans
 from margrave.tables.estimators import Recipe
 from margrave.tables.examples import Examples
 from margrave.tables.model import TableModel
@@ -36,13 +39,10 @@ def design_for(model: TableModel, recipe: Recipe, rows: Examples, features: Feat
 
 def _references(model: TableModel) -> dict[int, int]:
     """For each feature of a category that has one for every level: the feature of its most common level."""
-    if not isinstance(model.encoder, Encoder) or model.points is not None or model.feature_means is None:
-        return {}
     references: dict[int, int] = {}
-    start = 0
-    for column in model.encoder.columns:
-        stop = start + column.width
-        if column.kind == "category" and getattr(column, "reference", "") is None and stop > start:
-            references |= dict.fromkeys(range(start, stop), start + int(model.feature_means[start:stop].argmax()))
-        start = stop
+    for column, span in spans(model):
+        if isinstance(column, CategoryColumn) and column.reference is None and model.feature_means is not None:
+            is_level = ~np.isin(np.arange(column.width), (column.missing_slot, column.other_slot))
+            commonest = span.start + int((model.feature_means[span] * is_level).argmax())
+            references |= dict.fromkeys(range(span.start, span.stop), commonest)
     return references

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 Kind = Literal["logistic", "linear-svm", "svm"]
 
+REVERSED_SIGN = "its sign was reversed: beside the other columns, riskier bins gained points"
+
 
 @dataclass(frozen=True)
 class TableModel:

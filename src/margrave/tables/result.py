@@ -47,7 +47,7 @@ class Effect:
     """How far one feature or column moves the score."""
 
     name: str
-    # Linear models: how far one standard deviation of the feature moves the score; positive favours `label`.
+    # Linear models: the standard deviation of what the feature's column adds to the score; positive favours `label`.
     # Kernel models: how far the score moves, on average, when the column is shuffled.
     size: float
     label: str | None  # None for kernel models, whose effects have no one direction
@@ -72,6 +72,7 @@ class Training:
     """How the model came about."""
 
     rows: int  # the labelled rows that took part in tuning and in choosing the threshold
+    all_rows: int  # those, and the test split
     fitted_on: str  # a sentence: which rows the saved model was fitted on
     class_counts: dict[str, int]  # among those rows; for multi-label, the rows that have each label
     columns: tuple[ColumnUse, ...]

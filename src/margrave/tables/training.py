@@ -42,6 +42,7 @@ def train(settings: Settings, source: Source, roles: Roles, test: TestTable | No
     rows = roles.examples(source, reader)
     announce_large_kernel_fit(settings, len(rows))
     account = Account(source.layout, roles, [*source.notes, *reader.notes()])
+    account.count_rows(len(rows))
 
     current_watcher()("learning the columns", 0.0)
     prepare = Preparer.of(settings, source, roles)
@@ -62,13 +63,12 @@ def train(settings: Settings, source: Source, roles: Roles, test: TestTable | No
     tested = model_of(tuned, account.decision)
 
     current_watcher()("testing", 0.0)
-    kept, account.fitted_on = tuned, f"The saved model was fitted on all {counted(len(rows), 'row')}."
+    kept = tuned
     if test is not None:
         evaluate_on_table(tested, test, data, account)
-        account.fitted_on = f"The saved model is the one tested, fitted on the {counted(len(rows), 'training row')}."
     elif held_out.any():
         account.evaluation = Assessment(tested, [rows.take(np.flatnonzero(held_out))]).evaluation()
-        account.describe_split(len(training), int(held_out.sum()), len(rows), split_manner(rows), refit=settings.refit)
+        account.describe_split(len(training), int(held_out.sum()), split_manner(rows), refit=settings.refit)
         kept = refitted(tuned, everything) if settings.refit else tuned
     elif settings.test_size:
         account.warnings.append("Too few rows could be held out for a test, so nothing shows how good this model is.")
@@ -89,6 +89,9 @@ def evaluate_on_table(model: TableModel, test: TestTable, data: Prepared, accoun
     evaluation = found.evaluation()
     name = str(test.X) if is_path(test.X) else "the test table"
     account.evaluation, account.tested_on = evaluation, f"{counted(evaluation.rows, 'row')} of {name}"
+    account.fitted_on = (
+        f"The saved model was fitted on all {counted(account.all_rows, 'training row')}, and no test row."
+    )
     account.notes += [f"Test rows: {note}" for note in (*labelled.notes(), *found.tally.notes())]
     if sum(repeats) and not are_patterns(numbered(seen)):
         remarks = account.warnings if sum(repeats) > 0.05 * evaluation.rows else account.notes

@@ -90,9 +90,7 @@ def _tuned_on_sample(
         np.arange(len(rows)), settings.folds
     )
     account.warnings += leak_warnings(data)
-    account.notes.append(
-        f"Read {counted(survey.rows, 'row')}. The columns were learned, and any tuning done, on a sample of {len(rows):,}."
-    )
+    account.notes.append(f"The columns were learned, and any tuning done, on a sample of {counted(len(rows), 'row')}.")
     recipe = Recipe.of(settings, target, "logistic" if settings.model == "logistic" else "linear-svm")
     # With nothing to tune, no folds are needed: the validation part does the rest of their work.
     return fit_on_folds(recipe, data, [] if recipe.is_settled else folds, prepare), division
@@ -113,7 +111,7 @@ def _solved_and_tested(tuned: Fit, store: Store, account: Account, test: TestTab
     account.decision = decision_for(settings, model_of(fit), held_out)
     tested = model_of(fit, account.decision)
 
-    account.fitted_on = f"The saved model was fitted on all {counted(census.rows(*Part), 'row')}."
+    account.count_rows(census.rows(*Part))
     if test is not None:
         evaluate_on_table(tested, test, fit.data, account)
     elif census.rows(Part.TEST):
@@ -121,7 +119,7 @@ def _solved_and_tested(tuned: Fit, store: Store, account: Account, test: TestTab
         outcomes = outcomes_of(tested, rows.codes, fit.scorer.decisions(scores), rows.weights)
         account.evaluation = evaluate_outcomes(outcomes)
         manner = split_manner(fit.data.rows)
-        account.describe_split(census.rows(Part.TRAINING), len(rows), census.rows(*Part), manner, refit=settings.refit)
+        account.describe_split(census.rows(Part.TRAINING), len(rows), manner, refit=settings.refit)
         if not settings.refit:
             return fit
     return _solved(fit, store, *Part) if census.rows(Part.VALIDATION, Part.TEST) else fit
