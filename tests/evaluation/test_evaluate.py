@@ -109,6 +109,12 @@ def test_intervals_cover_the_true_value(draw, weighted):
     assert all(0.89 <= share <= 0.995 for share in covered.values()), covered
 
 
+def test_the_interval_of_a_nearly_perfect_auc_holds_on_few_rows():
+    rng, y = np.random.default_rng(6), np.repeat([0, 1], 30)
+    areas = [evaluate(y, rng.standard_normal(60) + 3 * y).measures["roc_auc"] for _ in range(200)]
+    assert np.mean([area.low <= stats.norm.cdf(3 / np.sqrt(2)) <= area.high for area in areas]) >= 0.95
+
+
 def test_the_unit_of_weight_changes_nothing():
     y, scores = binary(np.random.default_rng(3), 300)
     assert evaluate(y, scores, sample_weight=1000).table.drop("measure").to_numpy() == pytest.approx(

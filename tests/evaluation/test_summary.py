@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 import scipy.sparse as sp
 import statsmodels.api as sm
-from scipy.optimize import minimize
+from scipy.optimize import linprog, minimize
 from scipy.special import expit, softmax
 from scipy.stats import chi2
 
@@ -162,6 +162,19 @@ class TestSeparation:
         assert column(summary, "std_error")[[0, 2, 3]] == pytest.approx(
             sm.Logit(y[40:], sm.add_constant(X[40:, :3])).fit(disp=0).bse[[0, 2, 3]]
         )
+
+    @pytest.mark.parametrize("seed", range(30))
+    def test_agrees_with_a_linear_program(self, seed):
+        classes = 2 + seed % 2
+        X, y = draw(seed, rows=14 * classes, classes=classes)
+        X[:, 2], y[:classes] = X[:, 2] > 0.8, range(classes)
+        # The classes are separated when some direction lowers no row's margin over any class, and raises one.
+        unit, Z = np.eye(classes)[:, 1:], sm.add_constant(X)
+        margins = np.array(
+            [np.kron(unit[label] - other, row) for row, label in zip(Z, y, strict=True) for other in unit]
+        )
+        gain = -linprog(-margins.sum(axis=0), -margins, np.zeros(len(margins)), bounds=(-1, 1)).fun
+        assert bool(unpenalised(sp.csr_array(X * [1e4, 1, 1e-4]), y).separated) == (gain > 1e-7)
 
     def test_complete(self):
         X, _ = draw(6, rows=200)

@@ -108,7 +108,7 @@ def _per_class(
             counted_means.add(counted)
             ranked_means.add(ranked)
             weighted_means.add(
-                {f"weighted_{name}": counted[name] * prevalence for name in ("precision", "recall", "f1")}
+                {f"weighted_{name}": counted[name].weighted_by(prevalence) for name in ("precision", "recall", "f1")}
             )
     averages = answers.sample.shares(counted_means.means() | weighted_means.sums())
     return tuple(results), averages | rows.shares(ranked_means.means())

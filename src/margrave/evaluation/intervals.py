@@ -16,23 +16,25 @@ from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.evaluation.results import Estimate
 
+_UNSEEN_ROWS = 0.25
+
 
 @dataclass(frozen=True)
 class Statistic:
     value: float
     influence: Floats
-    # The rows that it rests on. This sets the interval where they all agree and so show no spread.
+    # The rows that it rests on, in that one of them can move it by about 1 / size.
     size: float
 
     def __add__(self, other: "Statistic") -> "Statistic":
         return Statistic(self.value + other.value, self.influence + other.influence, min(self.size, other.size))
 
     def __truediv__(self, divisor: float) -> "Statistic":
-        return Statistic(self.value / divisor, self.influence / divisor, self.size)
+        return Statistic(self.value / divisor, self.influence / divisor, self.size * divisor)
 
-    def __mul__(self, other: "Statistic") -> "Statistic":
-        influence = self.influence * other.value + other.influence * self.value
-        return Statistic(self.value * other.value, influence, min(self.size, other.size))
+    def weighted_by(self, share: "Statistic") -> "Statistic":
+        influence = self.influence * share.value + share.influence * self.value
+        return Statistic(self.value * share.value, influence, self.size / share.value)
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,9 @@ class Sample:
     def _share_estimate(self, statistic: Statistic) -> Estimate:
         """For a measure from 0 to 1: Wilson's interval, at the number of rows that gives a proportion its variance."""
         value = min(max(statistic.value, 0.0), 1.0)
-        variance, spread = self._variance(statistic), value * (1 - value)
-        size = spread / variance if variance > 0 and spread > 1e-12 else statistic.size
+        # A nearly perfect result shows too little spread, so allow for a fraction of a wrong row that was not drawn.
+        unseen = _UNSEEN_ROWS / statistic.size
+        size = (value * (1 - value) + unseen) / (self._variance(statistic) + unseen / statistic.size)
         return wilson(value, size, self.confidence)
 
     def loss_estimate(self, statistic: Statistic) -> Estimate:

@@ -17,6 +17,7 @@ from margrave.evaluation.inference import Inference
 from margrave.evaluation.intervals import check_confidence
 from margrave.evaluation.results import Coefficient, Summary, odds_ratio
 from margrave.problems.likelihood import Likelihood
+from margrave.runtime.threads import single_threaded_blas
 from margrave.wording import listed
 
 INTERCEPT = "intercept"
@@ -29,7 +30,7 @@ _MOST_PROFILE_WORK = 1e11
 def summarize(
     model: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     sample_weight: Any = None,
     robust: bool = False,
@@ -55,7 +56,8 @@ def summarize_design(design: Design, robust: bool = False, firth: bool = False, 
     if not design.logistic or (design.penalised and not firth):
         return _without_tests(design, confidence)
     if design.scorer.scheme in ("binary", "softmax"):
-        return _with_tests(design, robust or design.class_weighted, firth, confidence)
+        with single_threaded_blas():
+            return _with_tests(design, robust or design.class_weighted, firth, confidence)
 
     parts = [summarize_design(part, robust, firth, confidence) for part in design.one_per_output()]
     return Summary(

@@ -15,12 +15,14 @@ from margrave.errors import InputError
 from margrave.matrices.design import Design
 from margrave.matrices.storage import as_matrix
 from margrave.problems.factor import Factor
+from margrave.problems.linear.losses import Logistic
 from margrave.runtime.threads import row_ranges
 
 MOST_PARAMETERS = 3000
 # A wrong class less likely than this is ruled out. Separated rows then carry no information at all, which is how
 # the coefficients that only they could fix are found.
 _RULED_OUT = 1e-10
+_FAR_FROM_ZERO = 10
 _SAMPLED_ROWS = 1000
 _BLOCK_ENTRIES = 1 << 20
 
@@ -47,9 +49,14 @@ class Likelihood:
                 f"{self.outputs * self.size:,}. Use fewer columns, or a penalty."
             )
         self._observed = codes == np.arange(n_classes)[:, None]
+        self._class_totals = self._observed @ self.weights
         self._centre, self._scale = _centre_and_scale(X, fit_intercept)
-        matrix = as_matrix(X).shifted(self._centre) if self._centre.any() else as_matrix(X)
-        self._design = Design(matrix, np.zeros(X.shape[1]), float(fit_intercept))
+        self._signs = 2.0 * codes - 1 if n_classes == 2 else None
+        # Centring after a product is free, but loses digits on a column that lies far from 0. In a sparse Gram
+        # matrix it would also leave rounding error where a constant column should give zeros.
+        shift = self._centre * (sp.issparse(X) | (np.abs(self._centre) * self._scale > _FAR_FROM_ZERO))
+        matrix = as_matrix(X).shifted(shift) if shift.any() else as_matrix(X)
+        self._design = Design(matrix, self._centre - shift, float(fit_intercept))
 
         order = np.arange(1, self.size) if order is None else order + 1
         self.columns = Factor(self._gram(np.ones(len(codes))), np.append(0, order) if fit_intercept else order)
@@ -68,6 +75,8 @@ class Likelihood:
 
     def ordinary(self, point: Floats) -> Local:
         """Minus the log-likelihood."""
+        if self._signs is not None:
+            return self._two_class(point, self._signs)
         loss, chances = self.loss(point)
         gradient = self._gradient(self._residuals(chances) * self.weights)
         return Local(point, loss, gradient, self.information(chances, self.weights))
@@ -100,7 +109,7 @@ class Likelihood:
 
     def null_loss(self) -> float:
         """Of a model with no columns."""
-        totals = self._observed @ self.weights
+        totals = self._class_totals
         if not self._design.constant:
             return float(totals.sum() * np.log(len(totals)))
         return float(totals[totals > 0] @ np.log(totals.sum() / totals[totals > 0]))
@@ -127,6 +136,20 @@ class Likelihood:
             blocks[first, :, second] = blocks[second, :, first] = gram
         return blocks.reshape(self.outputs * self.size, -1)
 
+    def _two_class(self, point: Floats, signs: Floats) -> Local:
+        """The same as for any number of classes, in one pass with the solvers' loss."""
+        curvature = np.empty((len(signs), 1))
+
+        def respond(rows: slice, scores: Floats) -> tuple[float, Floats]:
+            loss, slopes = Logistic().evaluate(scores, signs[rows], self.weights[rows], curvature[rows])
+            if curvature[rows].min() < _RULED_OUT:
+                certain = (curvature[rows] < _RULED_OUT) & (scores * signs[rows, None] > 0)
+                slopes[certain] = curvature[rows][certain] = 0
+            return loss, slopes
+
+        loss, product = self._design.sweep(self._for_design(point[:, None]), respond)
+        return Local(point, loss, self._from_design(product), self._gram(curvature[:, 0] * self.weights))
+
     def _determinant_slopes(self, chances: Floats, root: Floats) -> tuple[Floats, Floats]:
         """For each row, per unit of weight: how the log determinant moves with its scores, and its leverage."""
         roots = [self._for_design(part) for part in np.split(root, self.outputs)]
@@ -146,7 +169,9 @@ class Likelihood:
         return np.asarray(wrong[1:] - self._observed[1:] * wrong.sum(axis=0))
 
     def _gradient(self, slopes: Floats) -> Floats:
-        product = self._design.transposed_times(np.ascontiguousarray(slopes.T))
+        return self._from_design(self._design.transposed_times(np.ascontiguousarray(slopes.T)))
+
+    def _from_design(self, product: Floats) -> Floats:
         return np.ravel(np.vstack([product[-1], product[:-1] * self._scale[:, None]]).T)
 
     def _for_design(self, columns: Floats) -> Floats:

@@ -1,8 +1,8 @@
 """Firth's bias-reduced logistic and softmax regression (Firth 1993; Heinze and Schemper 2002).
 
 Maximises the log-likelihood plus half the log determinant of the information, which is finite even where the
-classes are separated. Takes damped Newton steps with an exact gradient, until the next step would move no
-coefficient by a millionth of its standard error. Without the penalty, the same steps polish an ordinary fit.
+classes are separated. Takes damped Newton steps with an exact gradient, until the next step is a few
+millionths of a standard error. Without the penalty, the same steps polish an ordinary fit.
 """
 
 from collections.abc import Callable, Iterator
@@ -15,8 +15,9 @@ from margrave.problems.factor import Factor
 from margrave.problems.likelihood import Likelihood, Local
 from margrave.solvers.driver import Step
 
-# Rounding may keep the decrement above the first, so two in a row below the second will do.
-_EXACT_DECREMENT, _SMALL_DECREMENT = 1e-17, 1e-12
+# The decrement is the squared length of the next step, in standard errors. Over the total weight, it is the
+# squared change in a typical score, which says how exact the curvature is.
+_SMALL_DECREMENT, _SMALL_SCORE_CHANGE = 1e-11, 1e-8
 _ROUNDING = 1e-11
 _MOST_STEPS = 500
 _MOST_HALVINGS = 40
@@ -42,7 +43,9 @@ def newton_steps(
     objective: Callable[[Floats], Local], here: Local, free: Ints, weights: Floats, held: Floats | None = None
 ) -> Iterator[Step[Local]]:
     """Moves only the `free` entries of the point, and keeps `held · point` as it is."""
-    unit, previous = min(1.0, float(weights.mean())), np.inf
+    total = float(weights.sum())
+    unit = min(1.0, total / len(weights))
+    small, previous = _SMALL_DECREMENT * unit, np.inf
     for _ in range(_MOST_STEPS):
         factor = Factor(here.curvature, free)
         move = -factor.solve(here.gradient)
@@ -50,7 +53,8 @@ def newton_steps(
             across = factor.solve(held)
             move -= across * (held @ move) / (held @ across)
         decrement, size = abs(float(here.gradient @ move)), max(abs(here.value), unit)
-        if decrement <= _EXACT_DECREMENT * unit or max(decrement, previous) <= _SMALL_DECREMENT * unit:
+        # Rounding may keep the decrement from falling further, so two small ones in a row will do.
+        if decrement <= small and (decrement <= _SMALL_SCORE_CHANGE**2 * total or previous <= small):
             # So short a move changes neither the value nor the curvature, and doubles the correct digits.
             yield Step(replace(here, point=here.point + move), here.value, gap=decrement / 2 / size)
             return
