@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from scipy.ndimage import gaussian_filter
 
 from margrave.arrays import Floats
 from margrave.evaluation.results import Curves, Reliability
@@ -59,6 +60,7 @@ def tuning(axes: Axes, found: Tuning) -> None:
     axes.plot(found.Cs, validation, "o-", color=BLUE, markersize=3.5)
     axes.set(xscale="log", xlabel="C: simpler models to the left", ylabel=tuning_measure(found).capitalize())
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_major_locator(LogLocator(numticks=6))
     axes.xaxis.set_minor_locator(NullLocator())
 
 
@@ -74,9 +76,9 @@ def loss(axes: Axes, curve: Floats) -> None:
 @chart(width=9, height=5.6)
 def boundary(axes: Axes, plane: Boundary, n_classes: int) -> None:
     for code, colour in zip(range(n_classes), cycle(PALETTE), strict=False):
-        if (region := plane.regions == code).any():
-            axes.contourf(plane.x, plane.y, region, [0.5, 1.5], colors=[colour], alpha=0.11)
-            axes.contour(plane.x, plane.y, region, [0.5], colors=[INK], linewidths=1.2)
+        depth = _depth_inside(plane, code)
+        axes.contourf(plane.x, plane.y, depth, [0, np.inf], colors=[colour], alpha=0.11)
+        axes.contour(plane.x, plane.y, depth, [0], colors=[INK], linewidths=1.2)
         axes.plot(*plane.points[plane.codes == code].T, "o", color=colour, markersize=4, markeredgewidth=0, alpha=0.8)
     if plane.support is not None:
         axes.plot(*plane.points[plane.support].T, "o", color=INK, fillstyle="none", markersize=8, markeredgewidth=0.7)
@@ -85,6 +87,15 @@ def boundary(axes: Axes, plane: Boundary, n_classes: int) -> None:
     across, up = (name[:_LONGEST_AXIS_NAME] for name in plane.names)
     axes.set(xlabel=across, ylabel=up, xlim=plane.x[[0, -1]], ylim=plane.y[[0, -1]])
     axes.grid(False)
+
+
+def _depth_inside(plane: Boundary, code: int) -> Floats:
+    """Positive where the class is predicted, and smooth, so that its edge does not show the grid's steps."""
+    inside = plane.regions == code
+    if plane.scores is None or inside.all() or not inside.any():
+        return np.asarray(gaussian_filter(inside - 0.5, sigma=1))
+    towards = plane.scores if plane.scores[inside].mean() > plane.scores.mean() else -plane.scores
+    return np.asarray(towards - (towards[inside].min() + towards[~inside].max()) / 2)
 
 
 def _shares(axes: Axes, across: str, up: str, top: float = 1) -> None:
@@ -99,6 +110,6 @@ def _lines(axes: Axes, lines: list[tuple[Floats, Floats]], chance: tuple[float, 
     if chance is not None:
         axes.plot([0, 1], chance, **_CHANCE)
     for (x, y), colour in zip(lines, PALETTE, strict=False):
-        axes.plot(x, y, color=colour, clip_on=False)
+        axes.plot(x, y, color=colour, clip_on=False, zorder=3)
     if len(lines) == 1:
         axes.fill_between(*lines[0], color=BLUE, alpha=0.06, linewidth=0)

@@ -46,7 +46,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    formats = numbers.amount, numbers.figure, numbers.measure, numbers.p_value, numbers.percent
+    formats = numbers.amount, numbers.figure, numbers.measure, numbers.p_value, numbers.percent, numbers.significant
     environment.filters |= {function.__name__: function for function in formats}
     environment.globals |= {
         "charts": charts,

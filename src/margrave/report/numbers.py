@@ -18,6 +18,11 @@ def figure(value: float | None, digits: int = 3) -> str:
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:.{digits}g}"
 
 
+def significant(value: float | None, digits: int = 3) -> str:
+    """A figure with its trailing zeros, for columns of them."""
+    return f"{value:#.{digits}g}" if value and abs(value) < 10 ** (digits - 1) - 0.5 else figure(value, digits)
+
+
 def amount(total: float) -> str:
     """A number of rows, or their total weight."""
     return f"{total:,.0f}" if total == round(total) else figure(total)

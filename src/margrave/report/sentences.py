@@ -31,8 +31,8 @@ MEANINGS = {
     "micro_f1": "F1 over all labels pooled",
 }
 
-# The error on held-out folds as a multiple of that on the training folds.
-_SLIGHT_OVERFITTING, _MARKED_OVERFITTING = 1.1, 1.5
+# The validation error must pass the training error by both: a factor, and an amount that matters.
+_OVERFITTING = {"Marked overfitting": (1.5, 0.15), "Slight overfitting": (1.1, 0.01)}
 
 
 def headline(result: Result) -> str:
@@ -51,6 +51,8 @@ def headline(result: Result) -> str:
 def findings(result: Result) -> Iterator[str]:
     if (evaluation := result.evaluation) is not None:
         yield f"It was tested on {result.tested_on}."
+        if result.training is not None and (decision := result.training.decision) is not None:
+            yield f"It flags rows that score {figure(decision.threshold)} or more. {decision.goal}"
         yield _against_baseline(evaluation)
         yield from _hardest_class(evaluation)
         yield from _drift(evaluation)
@@ -78,10 +80,10 @@ def overfitting(tuning: Tuning) -> tuple[str, str]:
         f"At the chosen C, the {tuning_measure(tuning)} is {figure(training)} on rows that the model has seen "
         f"and {figure(validation)} on rows that it has not."
     )
-    if unseen <= _SLIGHT_OVERFITTING * seen:
-        return "No sign of overfitting", reason
-    verdict = "Slight overfitting" if unseen <= _MARKED_OVERFITTING * seen else "Marked overfitting"
-    return verdict, f"{reason} The test figures already allow for this. More rows would probably improve them."
+    for verdict, (factor, amount) in _OVERFITTING.items():
+        if unseen > max(factor * seen, seen + amount):
+            return verdict, f"{reason} The test figures already allow for this. More rows would probably improve them."
+    return "No sign of overfitting", reason
 
 
 def _against_baseline(evaluation: Evaluation) -> str:
@@ -98,7 +100,7 @@ def _against_baseline(evaluation: Evaluation) -> str:
     if comparison == "beats" or ranking is None:
         return sentence
     if ranking.low > 0.5:
-        return f"{sentence} Its use lies in ranking rows, which it does better than chance."
+        return f"{sentence} It does rank rows better than chance."
     return f"{sentence} Nor does it clearly rank rows better than chance."
 
 
