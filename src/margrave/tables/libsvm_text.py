@@ -111,7 +111,7 @@ def _parsed(text: bytes) -> tuple[Features, Floats, int] | None:
     row_starts = np.append(labels - np.arange(len(labels)), entries)
     matrix = sp.csr_matrix((values[is_entry], indices[is_entry] - 1, row_starts), shape=(len(labels), width))
     matrix.sum_duplicates()
-    return (matrix, values[labels], line_ends) if matrix.nnz == entries else None
+    return (matrix, values[labels], line_ends) if matrix.nnz == entries == text.count(b":") else None
 
 
 def _first_fault(text: bytes, first_line: int, name: str) -> InputError:

@@ -131,7 +131,9 @@ def _best_rising(rows: Floats, positives: Floats) -> tuple[float, list[int]]:
 
 
 def _tally(labels: list[str], positions: Ints, positive: Bools, weights: Floats) -> Bins:
-    positives, negatives = (np.bincount(positions, weights * side, len(labels) + 1) for side in (positive, ~positive))
+    positives, negatives = (
+        np.bincount(positions, weights * side, len(labels) + 1).astype(float) for side in (positive, ~positive)
+    )
     rows = positives + negatives
     # A bin with one class only would have infinite evidence: it gets one more row, shared out like all the rows.
     extra = np.where((positives == 0) | (negatives == 0), 1 / row_counts(weights).sum(), 0)

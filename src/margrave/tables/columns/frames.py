@@ -53,7 +53,7 @@ def _as_series(cells: Any) -> pl.Series:
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
         return pl.Series(np.ascontiguousarray(cells, dtype=np.float64 if dtype.kind == "f" else None), nan_to_null=True)
     if hasattr(cells, "isna"):
-        objects = np.where(cells.isna(), None, cells.to_numpy(dtype=object)).tolist()
+        objects = [None if absent else cell for cell, absent in zip(cells.tolist(), cells.isna().tolist(), strict=True)]
     elif np.ndim(cells) == 0:
         raise InputError(f"Each column must be a list of cells, not the single value {cells!r}.")
     else:

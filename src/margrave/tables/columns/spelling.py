@@ -1,7 +1,7 @@
 """What only a whole column can settle: whether 1.234 is a fraction, and whether 01/02/2024 is in January.
 
-A column's spelling is its decimal mark (".", ",", or UNMARKED if no cell showed one) or its order of dates ("dmy", "mdy"
-or "ymd"). Columns of neither numbers nor dates have none.
+A column's spelling is its decimal mark (".", ",", or UNMARKED if no cell showed one) or its order of dates ("dmy",
+"mdy" or "ymd"). Columns of neither numbers nor dates have none.
 """
 
 from collections.abc import Mapping
@@ -13,6 +13,7 @@ from margrave.errors import InputError
 from margrave.tables.columns.cells import COMMA_DIGITS, MISSING_VALUES, POINT_DIGITS
 
 Spellings: TypeAlias = dict[str, str]
+_Evidence: TypeAlias = dict[str, Any]
 
 UNMARKED = "unmarked"
 DECIMAL_MARKS = (".", ",", UNMARKED)
@@ -44,7 +45,8 @@ def find_spellings(
     """
     names = [name for name, dtype in frame.schema.items() if dtype == pl.String and (known is None or name in known)]
     evidence = _evidence(frame, names)
-    number_columns, date_columns = [], []
+    number_columns: list[_Evidence] = []
+    date_columns: list[_Evidence] = []
     for name, column in evidence.items():
         if known is not None:
             (number_columns if known[name] in DECIMAL_MARKS else date_columns).append(column)
@@ -92,7 +94,7 @@ def _year_first(cells: pl.Series, order: str) -> pl.Series:
     return dates.zip_with(cells.str.contains(_YEAR_LAST).fill_null(False), cells)
 
 
-def _date_order(column: dict[str, Any], fallback: str | None) -> str:
+def _date_order(column: _Evidence, fallback: str | None) -> str:
     if 20 * min(column["dmy"], column["mdy"]) > column["dates"]:
         raise InputError(
             f"Column {column['name']!r} has dates with the day first and dates with the month first. "
@@ -107,12 +109,12 @@ def _date_order(column: dict[str, Any], fallback: str | None) -> str:
     return order
 
 
-def _winner(columns: list[dict[str, Any]], first: str, second: str) -> str | None:
+def _winner(columns: list[_Evidence], first: str, second: str) -> str | None:
     lead = sum(column[first] - column[second] for column in columns)
     return None if lead == 0 else first if lead > 0 else second
 
 
-def _evidence(frame: pl.DataFrame, names: list[str]) -> dict[str, dict[str, Any]]:
+def _evidence(frame: pl.DataFrame, names: list[str]) -> dict[str, _Evidence]:
     """For each column, how many sampled cells prove each spelling, and a cell that proves neither."""
     if not names:
         return {}

@@ -14,7 +14,7 @@ from margrave.tables.reading.header import HEAD_ROWS, Heading, find_heading
 from margrave.tables.reading.layout import Request
 from margrave.tables.reading.records import Dialect
 from margrave.tables.reading.rows import with_last, without_end_notes
-from margrave.tables.reading.source import MAX_LINE_BYTES, long_line, text_blocks
+from margrave.tables.reading.source import text_blocks
 from margrave.wording import counted
 
 # Where two fit, the first wins: a comma is the likeliest to be part of a cell.
@@ -66,8 +66,6 @@ def _whole_lines(stream: IO[bytes], request: Request) -> Iterator[str]:
             return
         lines, found, rest = text.rpartition("\n")
         rest += held
-        if len(rest) > MAX_LINE_BYTES:
-            raise long_line(request.name)
         if found:
             yield lines
 

@@ -139,7 +139,7 @@ def _without_unused_last_columns(frame: pl.DataFrame) -> pl.DataFrame:
 def _table(frame: pl.DataFrame, layout: Layout, like: Layout | None, request: Request) -> Table:
     # Semicolons usually, but not always, go with decimal commas. A file that differs there may differ in its mark.
     semicolons, options = layout.separator == ";", request.options
-    known = like.spellings if like and like.spellings else None
+    known = like.spellings if like else None
     if known and like and semicolons != (like.separator == ";"):
         known = {name: UNMARKED if spelling in DECIMAL_MARKS else spelling for name, spelling in known.items()}
     spellings = find_spellings(frame, known, decimal=options.decimal, dates=options.dates, assume_points=not semicolons)
@@ -148,7 +148,12 @@ def _table(frame: pl.DataFrame, layout: Layout, like: Layout | None, request: Re
         names = [name for name, found in spellings.items() if found == spelling]
         changed = sum((standard[name] != frame[name]).sum() for name in names)
         request.notes.count(f"Read {{}} cell(s) as {what}.", changed)
-    return Table(standard, frame, replace(layout, spellings=spellings), request.notes.lines())
+    typed = {
+        name: UNMARKED if dtype.is_numeric() else "ymd"
+        for name, dtype in frame.schema.items()
+        if dtype.is_numeric() or dtype in (pl.Date, pl.Datetime)
+    }
+    return Table(standard, frame, replace(layout, spellings=typed | spellings), request.notes.lines())
 
 
 def _check_same_date_order(before: Spellings, now: Spellings, file: str) -> None:

@@ -111,7 +111,11 @@ def _find_start(rows: list[Row], filled: list[int], request: Request) -> tuple[i
     if len(set(filter(None, below))) > len(set(filter(None, rows[start]))) and columns.all_named_by(below):
         start += 1
 
-    vote = _Columns([rows[position] for position in filled if position > start]).vote(rows[start])
+    data = [rows[position] for position in filled if position > start]
+    # Files that were joined end to end repeat their header.
+    if any(columns.hold_values) and not any(map(_VALUE.fullmatch, rows[start])):
+        data = [row for row in data if row != rows[start]]
+    vote = _Columns(data).vote(rows[start])
     has_header = vote >= 0 if request.like is None else vote > 0 or (vote == 0 and _may_be_header(rows[start], request))
     while not has_header and start > candidates[0] and _is_sparse_data(rows[start - 1], len(rows[start]), columns):
         start -= 1
@@ -133,7 +137,8 @@ def _cells_filled(row: Row) -> int:
 
 def _is_wide(row: Row, usual: int) -> bool:
     is_comment = row[0].startswith(("# ", "//")) and len(row) < usual
-    return 2 * _cells_filled(row) > usual and not is_comment
+    unnamed_index = not row[0] and all(row[1:])
+    return 2 * (_cells_filled(row) + unnamed_index) > usual and not is_comment
 
 
 def _is_blank(cell: str) -> bool:

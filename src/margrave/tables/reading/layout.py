@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import SupportsInt
 
 import polars as pl
 
@@ -63,8 +64,8 @@ class Notes:
     def add(self, note: str) -> None:
         self.plain[note] = None
 
-    def count(self, note: str, count: float) -> None:
-        if count:
+    def count(self, note: str, count: SupportsInt) -> None:
+        if int(count):
             self.counts[note] += int(count)
 
     def lines(self) -> tuple[str, ...]:

@@ -111,9 +111,9 @@ class _Examples:
         return {(len(row), position, _shape(cell)) for row in self._rows for position, cell in enumerate(row) if cell}
 
     def are_rows(self, lines: list[str]) -> bool:
-        """Whether each line alone is as wide as the first, and has a cell that its column has elsewhere."""
+        """Whether each line alone is as wide as the first, and a later one has a cell that its column has elsewhere."""
         rows = [line.split(self._separator) for line in lines]
-        return all(len(row) == len(rows[0]) > 1 and self._is_familiar(row) for row in rows)
+        return all(len(row) == len(rows[0]) > 1 for row in rows) and any(map(self._is_familiar, rows[1:]))
 
     def _is_familiar(self, row: list[str]) -> bool:
         return any((len(row), position, _shape(cell)) in self._cells for position, cell in enumerate(row))

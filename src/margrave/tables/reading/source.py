@@ -100,34 +100,38 @@ def check_size(size: int, name: str) -> None:
         )
 
 
-def line_blocks(stream: IO[bytes], name: str, size: int = BLOCK_BYTES) -> Iterator[bytes]:
-    """Blocks of about `size` that end at the end of a line."""
-    while block := stream.read(size):
-        # UTF-16, which is full of zero bytes, has no one-byte line end; nor do old Macs write this one.
-        if not block.endswith(b"\n") and b"\0" not in block and (b"\n" in block or b"\r" not in block):
-            block += stream.readline(MAX_LINE_BYTES)
-        if len(block) >= size + MAX_LINE_BYTES:
-            raise long_line(name)
-        yield block
-
-
-def long_line(name: str) -> InputError:
-    return InputError(f"{name} has a line longer than the limit of {MAX_LINE_BYTES >> 20} MB.")
+def line_blocks(stream: IO[bytes], name: str) -> Iterator[bytes]:
+    """Blocks of about BLOCK_BYTES that end at the end of a line."""
+    rest = b""
+    while chunk := stream.read(BLOCK_BYTES):
+        block = rest + chunk
+        # In UTF-16 a line end is two bytes, and the decoder is left to join the halves.
+        whole = len(chunk) < BLOCK_BYTES or block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        end = len(block) if whole else block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+        rest = block[end:]
+        if len(rest) > MAX_LINE_BYTES:
+            raise InputError(f"{name} has a line longer than the limit of {MAX_LINE_BYTES >> 20} MB.")
+        if end:
+            yield block[:end]
+    if rest:
+        yield rest
 
 
 def text_blocks(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[tuple[str, str | None]]:
     """Blocks of text, each with the encoding so far. That is left open for as long as the bytes are ASCII."""
     decoder = None
-    for block in line_blocks(stream, name, BLOCK_BYTES):
-        if encoding is None and block.isascii():
-            yield block.decode("ascii"), None
-            continue
-        encoding = encoding or _encoding_of(block, name)
-        try:
+    try:
+        for block in line_blocks(stream, name):
+            if encoding is None and block.isascii():
+                yield block.decode("ascii"), None
+                continue
+            encoding = encoding or _encoding_of(block, name)
             decoder = decoder or _decoder(encoding)
-            yield decoder.decode(block, final=len(block) < BLOCK_BYTES), encoding
-        except UnicodeError as error:
-            raise InputError(f"{name} is not {encoding} text throughout. Name its encoding with --encoding.") from error
+            yield decoder.decode(block), encoding
+        if decoder:
+            decoder.decode(b"", final=True)
+    except UnicodeError as error:
+        raise InputError(f"{name} is not {encoding} text throughout. Name its encoding with --encoding.") from error
 
 
 def _decoder(encoding: str) -> codecs.IncrementalDecoder:
@@ -141,8 +145,16 @@ def _decoder(encoding: str) -> codecs.IncrementalDecoder:
 def _encoding_of(block: bytes, name: str) -> str:
     from charset_normalizer import from_bytes
 
-    # A table is no prose, so no candidate is dropped for looking untidy. Valid UTF-8 is never an accident.
-    matches = from_bytes(block, cp_isolation=_SPREADSHEET_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    # A table is no prose: its few words are judged in one long stretch, and no candidate is dropped as untidy.
+    matches = from_bytes(
+        block,
+        steps=1,
+        chunk_size=1 << 15,
+        threshold=100,
+        cp_isolation=_SPREADSHEET_ENCODINGS,
+        preemptive_behaviour=False,
+    )
+    # Valid UTF-8 is hardly ever an accident.
     best = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if best is None:
         raise InputError(

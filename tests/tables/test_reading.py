@@ -1,0 +1,320 @@
+import bz2
+import gzip
+import io
+import lzma
+import subprocess
+import sys
+import zipfile
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pytest
+import xlsxwriter
+
+from margrave.errors import InputError
+from margrave.tables.columns.cells import numbers
+from margrave.tables.columns.learning import learn_encoder
+from margrave.tables.reading import source
+from margrave.tables.reading.files import partitions, read_batches, read_table
+from margrave.tables.reading.layout import ReadOptions
+
+CLEAN = """city,opened,income,rate,late
+Oslo,2024-01-31,1234.5,0.25,no
+Lima,2024-02-03,-20.25,1.125,yes
+Oslo,2023-12-01,52000,0.5,no
+Pune,2024-03-04,7,0.125,yes
+Lima,2024-05-06,310.75,2.5,no
+"""
+HEADER, _, BODY = CLEAN.partition("\n")
+EUROPEAN = """city;opened;income;rate;late
+Oslo;31.01.2024;1.234,5;0,25;no
+Lima;03.02.2024;-20,25;1,125;yes
+Oslo;01.12.2023;52.000;0,5;no
+Pune;04.03.2024;7;0,125;yes
+Lima;06.05.2024;310,75;2,5;no
+"""
+AMERICAN = """city,opened,income,rate,late
+Oslo,1/31/24,"$1,234.50",25%,no
+Lima,2/3/24,($20.25),112.5%,yes
+Oslo,12/1/23,"$52,000.00",50%,no
+Pune,3/4/24,$7.00,12.5%,yes
+Lima,5/6/24,$310.75,250%,no
+"""
+
+
+def zipped(content):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("folder/table.csv", content)
+        archive.writestr("__MACOSX/._table.csv", "")
+    return stream.getvalue()
+
+
+def parquet(frame):
+    stream = io.BytesIO()
+    frame.write_parquet(stream)
+    return stream.getvalue()
+
+
+def workbook(**sheets):
+    stream = io.BytesIO()
+    with xlsxwriter.Workbook(stream, {"default_date_format": "dd/mm/yyyy"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 1, row)
+    return stream.getvalue()
+
+
+TYPED = pl.read_csv(CLEAN.encode(), try_parse_dates=True)
+SAVED_AS = {
+    "european": EUROPEAN,
+    "american": AMERICAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "aligned by spaces": CLEAN.replace(",", "   "),
+    "space after commas": CLEAN.replace(",", ", "),
+    "quoted after spaces": "".join(f'"{line}"\n'.replace(",", '", "') for line in CLEAN.splitlines()),
+    "windows": CLEAN.replace("\n", "\r\n"),
+    "doubled returns": CLEAN.replace("\n", "\r\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "sep line": "sep=;\n" + EUROPEAN,
+    "title": "Loans, 2024,,,,\n,,,,\n" + CLEAN,
+    "export details": "Exported,2024-06-01,by,admin\nRows,5,of,5\n\n" + CLEAN,
+    "comments": "# made by a script\n# version 2\n" + CLEAN,
+    "group names": "Customer,,Money,,\n" + CLEAN,
+    "units": f"{HEADER}\n,,(EUR),%,\n{BODY}",
+    "empty rows": CLEAN.replace("yes\n", "yes\n\n  \n,,,,\n"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators below the header": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
+    "totals and source": CLEAN + "Total,,53532,,\n\nSource: the ledger\n",
+    "joined files": CLEAN.replace("Pune", f"{HEADER}\nPune"),
+    "fenced": f"```csv\n{CLEAN}```\n",
+    "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zip": zipped(CLEAN),
+    "parquet": parquet(TYPED),
+    "packed parquet": gzip.compress(parquet(TYPED)),
+    "xlsx": workbook(about=[["Notes"]], loans=[["Loans"], [], TYPED.columns, *TYPED.rows(), [], ["合计", None, 53532]]),
+}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="table [1]"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_BYTES", 200)
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_file_as_people_save_it_gives_the_features_of_the_clean_file(saved, form):
+    clean = read_table(saved(CLEAN))
+    encoder = learn_encoder(clean.frame)
+    expected = encoder.encode(clean.frame).matrix
+    path = saved(SAVED_AS[form])
+
+    trained = read_table(path).frame
+    np.testing.assert_allclose(learn_encoder(trained).encode(trained).matrix, expected)
+    np.testing.assert_allclose(encoder.encode(read_table(path, like=clean.layout).frame).matrix, expected)
+
+
+def test_all_that_is_skipped_or_changed_is_counted(saved):
+    table = read_table(saved("Loans\n" + EUROPEAN + ";;;;\nOslo;01.01.2024\nTotal;;1;;\n"))
+    assert set(table.notes) == {
+        "Fields are separated by semicolons.",
+        "Skipped 1 row above the table, starting with 'Loans'.",
+        "Skipped 1 row of totals, labelled 'Total'.",
+        "Skipped 1 empty row.",
+        "Filled 1 short row with missing values.",
+        "Read 9 cells as decimal commas.",
+        "Read 6 cells as dates with the day first.",
+    }
+    assert table.written["income"][0] == "1.234,5"
+    assert read_table(saved(CLEAN)).notes == ()
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("sex,age\n男,31\n女,45\n", "gbk"),
+        ("月收入(元),y\n100,1\n200,0\n", "gbk"),
+        ("Größe,Stadt\n1,München\n2,Köln\n", "cp1252"),
+        ("name,y\nMaë Tämö-Naçnörö,1\n", "utf-8"),
+    ],
+)
+def test_encodings(saved, text, encoding):
+    frame = read_table(saved(text.encode(encoding))).frame
+    assert frame.write_csv() == text
+
+
+def test_the_encoding_may_show_only_late_in_a_file(saved, small_blocks):
+    assert read_table(saved(("sex,y\n" + "m,1\n" * 99 + "男,0\n").encode("gbk"))).frame["sex"][-1] == "男"
+
+
+@pytest.mark.parametrize(
+    ("text", "cells"),
+    [
+        ('y\tt\na\t"one\nb\ttwo\na\tthree"\nb\tfour\n', ['"one', "two", 'three"', "four"]),
+        ('y,t\n1,"one\n0,two\n1,three"\n0,four\n', ['"one', "two", 'three"', "four"]),
+        ('y,t\na,5" disk\nb,"x, y"\na,"he said" so\n', ['5" disk', "x, y", '"he said" so']),
+        ('y,t\na,"one\ntwo, three"\nb,"say ""hi"""\na,plain\n', ["one\ntwo, three", 'say "hi"', "plain"]),
+        ('y,t\na,"one\n\ntwo"\nb,5" disk\n', ["one\n\ntwo", '5" disk']),
+    ],
+)
+def test_stray_quotes_swallow_no_rows_and_real_ones_still_quote(saved, text, cells):
+    assert read_table(saved(text), ReadOptions(header=True)).frame["t"].to_list() == cells
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_batches_hold_the_same_rows_wherever_blocks_end(saved, small_blocks, encoding, line_end):
+    frame = pl.DataFrame({"n": [str(n) for n in range(40)], "t": ['男\n"x", y\n' * (n % 9) + "z" for n in range(40)]})
+    text = "A title\n" + frame.write_csv() + "Total,780\n" + "\n" * 500
+    batches = list(read_batches(saved(text.replace("\n", line_end).encode(encoding))))
+    assert len(batches) > 1
+    assert pl.concat(batch.frame for batch in batches).equals(frame)
+    assert "Skipped 500 empty rows." in batches[-1].notes
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("1,2,a\n3,4,b\n5,6,a\n", ["column_1", "column_2", "column_3"]),
+        ("?,2,a\n3,4,b\n5,6,a\n", ["column_1", "column_2", "column_3"]),
+        ("#DIV/0!,a\n3,b\n5,a\n", ["column_1", "column_2"]),
+        (",,7\n3,4,1\n5,6,0\n", ["column_1", "column_2", "column_3"]),
+        ("red,yes\nblue,no\nred,no\nblue,yes\n", ["column_1", "column_2"]),
+        ("colour,y\nblue,no\nred,no\nblue,yes\n", ["colour", "y"]),
+        ("0,1,2\n0.5,7,1\n1.5,3,0\n", ["0", "1", "2"]),
+        ("2021,2022,y\n5,7,no\n1,3,yes\n", ["2021", "2022", "y"]),
+        (",x,x\n0,5,7\n1,1,3\n", ["column_1", "x", "x_2"]),
+        (",x\n0,5\n1,1\n", ["column_1", "x"]),
+    ],
+)
+def test_header_or_none(saved, text, names):
+    table = read_table(saved(text))
+    assert table.frame.columns == names
+    assert table.frame.height == text.count("\n") - table.layout.header
+
+
+@pytest.mark.parametrize(
+    ("training", "text"),
+    [
+        (CLEAN, "RATE,Income ,extra,opened,city\n1.125,7,x,2024-02-03,Lima\n"),
+        (CLEAN, "Lima,2024-02-03,7,1.125\n"),
+        (CLEAN, "Lima,2024-02-03,7,1.125,no\n"),
+        (EUROPEAN, "city;opened;income;rate\nLima;03/02/2024;7;1,125\n"),
+        (EUROPEAN, "city,opened,income,rate\nLima,03/02/2024,7,1.125\n"),
+        (AMERICAN, "city,opened,income,rate\nLima,02/03/2024,7,1.125\n"),
+    ],
+)
+def test_one_row_to_score_is_read_as_the_training_file_was(saved, training, text):
+    trained = read_table(saved(training))
+    frame = read_table(saved(text), like=trained.layout, optional=["late"]).frame
+    values = learn_encoder(trained.frame.drop("late")).values(frame)
+    assert [cells.item() for cells in values.values()] == ["lima", (date(2024, 2, 3) - date(1970, 1, 1)).days, 7, 1.125]
+
+
+@pytest.mark.parametrize("text", ["Hi, are you free; or not?\n", "ham\tHi, are you free; or not?\n"])
+def test_a_lone_message_to_score_keeps_its_commas(saved, text):
+    layout = read_table(saved("ham\tsee you\nspam\twin now\nham\tok\n")).layout
+    frame = read_table(saved(text), like=layout, optional=["column_1"]).frame
+    assert frame["column_2"].to_list() == ["Hi, are you free; or not?"]
+
+
+def test_a_level_that_looks_like_a_number_is_not_respelled_when_scored(saved):
+    layout = read_table(saved("picks;y\n1,2;a\n1,2,3;b\n2,3,4;a\n")).layout
+    assert read_table(saved("picks\n1,2\n"), like=layout, optional=["y"]).frame["picks"].item() == "1,2"
+
+
+@pytest.mark.parametrize(
+    ("text", "option", "settled"),
+    [
+        ("x;y\n1.234;a\n999;b\n", {"decimal": ","}, "1234"),
+        ("x,y\n01/02/2024,a\n03/04/2024,b\n", {"dates": "dmy"}, "2024-02-01"),
+        ("x,y\n13/02/2024,a\n02/13/2024,b\n", {"dates": "dmy"}, "2024-02-13"),
+    ],
+)
+def test_an_ambiguity_names_the_option_that_settles_it(saved, text, option, settled):
+    with pytest.raises(InputError, match=f"'x'.*--{next(iter(option))}"):
+        read_table(saved(text))
+    assert read_table(saved(text), ReadOptions(**option)).frame["x"][0] == settled
+
+
+def test_workbook_cells_keep_every_digit_and_leading_zero(saved):
+    rows = [["x", "zip"], [1.234567890123e-12, "01234"], [1 / 3, "00501"], [1.234, "10001"], ["1,5", "10002"]]
+    frame = read_table(saved(workbook(other=[["a"]] * 9, data=rows)), ReadOptions(sheet="2")).frame
+    assert numbers(frame["x"]).to_list() == [1.234567890123e-12, 1 / 3, 1.234, 1.5]
+    assert frame["zip"].to_list() == ["01234", "00501", "10001", "10002"]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "is empty"),
+        ("a,b\n", {}, "no rows"),
+        ("a,b\n1,2\n\n1,200,3\n4,5\n", {}, "Line 4 .* 3 fields"),
+        ('[{"a": 1}]', {}, "is JSON"),
+        (CLEAN.encode("utf-16-le"), {}, "--encoding"),
+        (CLEAN, {"encoding": "rot13"}, "no text encoding"),
+        ("a,b\n男,1\n".encode("gbk"), {"encoding": "utf-8"}, "not utf-8"),
+        (SAVED_AS["gzip"][:-9], {}, "cut short"),
+        (SAVED_AS["xz"][:-9], {}, "cut short"),
+        (SAVED_AS["xlsx"][:-99], {}, "damaged"),
+        (SAVED_AS["parquet"][:-9], {}, "as Parquet"),
+        (SAVED_AS["xlsx"], {"sheet": "nope"}, "'about', 'loans'"),
+        ("x," * 50_000 + "y\n", {}, "the limit is 50,000"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 25 else "",
+)
+def test_a_bad_file_gets_one_line(saved, content, options, message):
+    with pytest.raises(InputError, match=message) as caught:
+        read_table(saved(content), ReadOptions(**options))
+    assert "\n" not in str(caught.value)
+
+
+def test_a_missing_file_and_a_folder_are_named(tmp_path):
+    for path in (tmp_path, tmp_path / "absent.csv"):
+        with pytest.raises(InputError, match=f"Cannot read .*{path.name}"):
+            read_table(path)
+
+
+def test_partitions_may_be_empty_or_of_mixed_formats(saved, tmp_path):
+    for name, content in {"a": CLEAN, "b": HEADER + "\n", "c": "", "d": SAVED_AS["parquet"]}.items():
+        saved(content, f"part-{name}")
+    parts = partitions(str(tmp_path / "part-*"))
+    assert sum(table.frame.height for part in parts for table in part.batches()) == 10
+
+
+def test_standard_input_is_scored_without_the_heavy_libraries():
+    script = """
+import sys
+from margrave.tables.columns.cells import numbers
+from margrave.tables.columns.learning import learn_encoder
+from margrave.tables.libsvm_text import is_libsvm
+from margrave.tables.reading.files import read_table
+assert not is_libsvm("-")
+frame = read_table("-").frame
+print(learn_encoder(frame).encode(frame).matrix.shape, {"numba", "sklearn", "scipy", "pandas"} & set(sys.modules))
+"""
+    done = subprocess.run([sys.executable, "-c", script], input=SAVED_AS["gzip"], capture_output=True, check=True)
+    assert done.stdout.decode().strip() == "(5, 8) set()"
+
+
+def test_published_files(data):
+    assert read_table(data / "sms_spam.tsv.gz").frame.shape == (5574, 2)
+    assert read_table(data / "openrice.test.tsv.gz").frame.shape == (999, 2)
+    adult = read_table(data / "adult.test.csv.gz").frame
+    assert adult.shape == (16281, 15)
+    assert learn_encoder(adult).encode(adult).cells["column_2"].missing == 963
