@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import margrave
 from margrave import InputError, TableClassifier
-from margrave.tables import cautions
+from margrave.tables import cautions, fitting
 
 
 def loans(rows=400, seed=0):
@@ -103,6 +103,12 @@ def test_one_circle_inside_another(settings):
     assert result.evaluation.accuracy == 1
     cells = np.searchsorted(boundary.y, boundary.points[:, 1]), np.searchsorted(boundary.x, boundary.points[:, 0])
     assert (boundary.regions[cells] == boundary.codes).mean() > 0.99
+
+
+def test_a_kernel_search_that_starts_on_a_sample(monkeypatch):
+    monkeypatch.setattr(fitting, "_ROUGH_SEARCH_ROWS", 60)
+    result = TableClassifier("svm").fit(circles(), "y").result_
+    assert result.evaluation.accuracy == 1 and len(result.training.tuning.Cs) == 3
 
 
 def test_sigma_is_another_way_to_give_gamma():

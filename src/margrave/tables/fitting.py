@@ -25,6 +25,9 @@ from margrave.tables.splits import Folds
 
 # Kernel fits are dear, and this many held-out rows are plenty for choosing C and gamma and for calibration.
 _ENOUGH_HELD_OUT = 5000
+# Past twice this many rows, the wide grid is searched on a sample, and only the best point's neighbours on them all.
+_ROUGH_SEARCH_ROWS = 4000
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,8 @@ def fit_on_folds(recipe: Recipe, data: Prepared, folds: Folds, prepare: Preparer
         scores = _out_of_fold(recipe, data.rows, folds, prepare)
         return replace(fit_settled(recipe, data), out_of_fold=scores, folds=len(folds))
     if recipe.kind == "svm" and not wants_scores:
-        folds = folds[-1 - int(np.searchsorted(np.cumsum([len(test) for _, test in folds[::-1]]), _ENOUGH_HELD_OUT)) :]
+        held_out = np.cumsum([len(test) for _, test in reversed(folds)])
+        folds = folds[-1 - int(np.searchsorted(held_out, _ENOUGH_HELD_OUT)) :]
     return _searched(recipe, data, folds)
 
 
@@ -125,6 +129,8 @@ def refitted(fit: Fit, data: Prepared) -> Fit:
 
 def _searched(recipe: Recipe, data: Prepared, folds: Folds) -> Fit:
     estimator = recipe.searcher(folds)
+    if recipe.kind == "svm" and not recipe.is_settled and len(data.rows) > 2 * _ROUGH_SEARCH_ROWS:
+        estimator.set_params(**_narrow_grid(recipe, data, folds[-2:]))
     estimator.fit(data.features, data.rows.codes, sample_weight=data.rows.weights)
     search = estimator.search_
     along_C = (slice(None), *search.best[:-1])
@@ -134,6 +140,21 @@ def _searched(recipe: Recipe, data: Prepared, folds: Folds) -> Fit:
     settled = replace(recipe, C=float(estimator.C_), gamma=getattr(estimator, "gamma_", recipe.gamma))
     scorer = replace(estimator.scorer_, classes=recipe.target.classes)
     return Fit(settled, data, estimator, scorer, search.out_of_fold, len(folds), tuning if recipe.C is None else None)
+
+
+def _narrow_grid(recipe: Recipe, data: Prepared, folds: Folds) -> dict[str, list[float]]:
+    """The values near those that suit a sample. More rows can bear a narrower kernel, so gamma only rises."""
+    rows = data.rows
+    # A small class is kept whole, or the sample might have too few of it to tell the grid points apart.
+    sizes = np.bincount(rows.codes)
+    share = _ROUGH_SEARCH_ROWS * np.maximum(1 / len(rows), 0.1 / len(sizes) / sizes)
+    # Evenly spread, not drawn: a draw could repeat the one that made the folds.
+    sample = np.flatnonzero(np.arange(len(rows)) * _GOLDEN_RATIO % 1 < share[rows.codes])
+    sampled_folds = [(np.flatnonzero(np.isin(sample, a)), np.flatnonzero(np.isin(sample, b))) for a, b in folds]
+    rough = recipe.searcher(sampled_folds).set_params(probability=False)
+    rough.fit(data.features[sample], rows.codes[sample], sample_weight=rows.take(sample).weights)
+    grid = {"Cs": [rough.C_ / 4, rough.C_, rough.C_ * 4]} if recipe.C is None else {}
+    return grid | ({"gammas": [rough.gamma_, rough.gamma_ * 3]} if recipe.gamma is None else {})
 
 
 def _out_of_fold(recipe: Recipe, rows: Examples, folds: Folds, prepare: Preparer) -> Floats:

@@ -89,9 +89,7 @@ def evaluate_on_table(model: TableModel, test: TestTable, data: Prepared, accoun
     evaluation = found.evaluation()
     name = str(test.X) if is_path(test.X) else "the test table"
     account.evaluation, account.tested_on = evaluation, f"{counted(evaluation.rows, 'row')} of {name}"
-    account.fitted_on = (
-        f"The saved model was fitted on all {counted(account.all_rows, 'training row')}, and no test row."
-    )
+    account.fitted_on = f"The saved model was fitted on all {counted(account.all_rows, 'training row')}."
     account.notes += [f"Test rows: {note}" for note in (*labelled.notes(), *found.tally.notes())]
     if sum(repeats) and not are_patterns(numbered(seen)):
         remarks = account.warnings if sum(repeats) > 0.05 * evaluation.rows else account.notes
