@@ -23,7 +23,7 @@ from margrave.wording import listed
 INTERCEPT = "intercept"
 _SEPARATES = "separates the classes, so its estimate is infinite"
 _UNDETERMINED = "no finite estimate, because the classes are separated"
-# About a minute's work on profiles, in units of rows × coefficients² × (coefficients + 100).
+# A minute or two of work on profiles, in units of rows × coefficients² × (coefficients + 100).
 _MOST_PROFILE_WORK = 1e11
 
 
