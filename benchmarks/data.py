@@ -90,3 +90,12 @@ def load(name: str) -> Table:
     """Float64 features, and classes numbered from 0. Raises FileNotFoundError where the data is absent."""
     X, y = _LOADERS[name]()
     return X, np.unique(y, return_inverse=True)[1]
+
+
+def generated(rows: int, columns: int) -> Table:
+    """Correlated normal columns, and two classes drawn from a logistic model that is the same for any `rows`."""
+    random = np.random.default_rng(0)
+    coef = 2 * random.normal(size=columns) / np.sqrt(columns)
+    X = random.normal(size=(rows, columns))
+    X += random.normal(size=(rows, 1)) / 2
+    return X, (X @ coef > random.logistic(size=rows)).astype(int)

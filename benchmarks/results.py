@@ -50,8 +50,10 @@ def print_table(results: Iterable[Result]) -> list[Result]:
     seen = []
     for result in results:
         ours, theirs = (_shown(value, f"{{:#.4g}} {result.unit}") for value in (result.ours, result.theirs))
-        verdict = "" if result.valid and math.isnan(result.ratio) else "pass" if result.met else "MISS"
-        cells = [result.name, ours, result.against, theirs, _shown(result.ratio, "{:.2f}x"), f"{result.target:g}x"]
+        judged = result.target and not math.isnan(result.ratio)
+        verdict = "" if result.valid and not judged else "pass" if result.met else "MISS"
+        target = f"{result.target:.3g}x" if result.target else ""
+        cells = [result.name, ours, result.against, theirs, _shown(result.ratio, "{:.2f}x"), target]
         print("|", " | ".join([*cells, verdict, result.note]), "|", flush=True)
         seen.append(result)
     return seen
