@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from margrave.arrays import Floats
-from margrave.estimators.svc_base import KernelClassifier
+from margrave.estimators.svc_base import TOLERANCE, KernelClassifier
 from margrave.estimators.svc_folds import FoldFitter
 from margrave.runtime.threads import single_threaded_blas
 from margrave.scoring.scorer import Scheme
@@ -78,16 +78,17 @@ class SVC(KernelClassifier):
             kernel = self._kernel(task.gamma(self.gamma) if self._uses_gamma else 1.0)
             gram = task.gram(kernel)
             fitter = FoldFitter(task, gram) if self.probability else None
-            self._fit_all_rows(task, kernel, gram, self.C, fitter and fitter.steering)
+            self._fit_all_rows(task, kernel, gram, self.C, fitter.steering if fitter else None)
             if fitter:
                 self._calibrate(task, self._held_out_scores(fitter))
         return self
 
     def _held_out_scores(self, fitter: FoldFitter) -> Floats:
         task = fitter.task
-        folds = task.calibration_folds()
-        scores = np.full((len(task.data.rows), len(task.problems)), np.nan)
-        for fold, models in zip(folds, fitter.fit(folds, np.array([self.C]), self._fold_stopping()), strict=True):
-            points, place = np.unique(task.distinct.point_of[fold.test], return_inverse=True)
-            scores[fold.test] = fitter.scores(models, points)[place, 0]
+        folds, point_of = task.calibration_folds(), task.distinct.point_of
+        scores = np.full((len(point_of), task.n_problems), np.nan)
+        fitted = fitter.fit(folds, np.array([self.C], np.float64), self._stopping(TOLERANCE)) if folds else ()
+        for fold, tables, intercepts in zip(folds, *fitted, strict=True):
+            points, place = np.unique(point_of[fold.test], return_inverse=True)
+            scores[fold.test] = fitter.scores(tables, intercepts, points)[place, 0]
         return scores

@@ -1,31 +1,27 @@
 """What `SVC` and `SVCCV` share: the final fit, and scikit-learn's fitted attributes."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
+from margrave.arrays import Features, Floats, Labels
 from margrave.estimators.calibration import platt_calibration
-from margrave.estimators.inputs import training_set
+from margrave.estimators.inputs import require_finite, training_set
+from margrave.estimators.lazy import lazy_on_dask
 from margrave.estimators.multiclass import scheme_of
 from margrave.estimators.parameters import Rule, check_parameters, integer_from, number, one_of
 from margrave.estimators.svc_task import KernelTask
 from margrave.estimators.svm import SupportVectorMachine
-from margrave.problems.kernel.dual import Primal
 from margrave.problems.kernel.function import Kernel
 from margrave.problems.kernel.gram import Gram
-from margrave.runtime.progress import current_watcher
-from margrave.runtime.threads import run_all
+from margrave.scoring.kernel import KernelMachine
 from margrave.scoring.scorer import Scheme, Scorer
-from margrave.solvers.driver import Solution, Stopping
-from margrave.solvers.kernel.solve import solve
+from margrave.solvers.kernel.solve import Fit
 
 GAMMA = one_of("scale", "auto") | number("a finite number from 0", lambda value: 0 <= value < np.inf)
 
-_TOLERANCE = 1e-4
-_FOLD_TOLERANCE = 1e-3
+TOLERANCE = 1e-4
 _RULES = {
     "kernel": one_of("linear", "poly", "rbf", "sigmoid", "precomputed") | Rule("a function", callable),
     "degree": integer_from(0),
@@ -44,12 +40,37 @@ class KernelClassifier(SupportVectorMachine):
     multi_class: Scheme
     decision_function_shape: str
 
+    @lazy_on_dask
     def decision_function(self, X: Any) -> Floats:
         """(rows,) for two classes; else a column per class, or per pair with `decision_function_shape="ovo"`."""
         scores = self._scores(X)
         if self.decision_function_shape != "ovo" or self.scorer_.scheme != "ovo":
             return self.scorer_.decisions(scores)
         return replace(self.scorer_, scheme="ovr").decisions(scores)
+
+    @lazy_on_dask
+    def predict(self, X: Any) -> Labels:
+        """The class with the largest decision value."""
+        X, scorer = self._features(X), self.scorer_
+        if scorer.calibration is not None or not isinstance(scorer.machine, KernelMachine):
+            return scorer.predict(X)
+        scores, error = scorer.machine.rough_scores(X)
+        decisions = scorer.decisions(scores)
+        if error:
+            # Only rows whose label that error could change need exact scores.
+            close = (np.abs(scores) <= error).any(axis=1)
+            if decisions.ndim == 2:
+                close |= (decisions >= decisions.max(axis=1, keepdims=True) - decisions.shape[1] * error).sum(
+                    axis=1
+                ) > 1
+            if close.any():
+                decisions[close] = scorer.decision_function(X[np.flatnonzero(close)])
+        return scorer.labels(decisions)
+
+    def _features(self, X: Any) -> Features:
+        if self.kernel == "precomputed" and isinstance(X, np.ndarray) and X.dtype.kind == "f":
+            require_finite(X)  # scikit-learn's checks want this named before a wrong shape.
+        return super()._features(X)
 
     def _task(self, X: Any, y: Any, sample_weight: Any) -> KernelTask:
         check_parameters(self, _RULES)
@@ -66,26 +87,14 @@ class KernelClassifier(SupportVectorMachine):
     def _uses_gamma(self) -> bool:
         return self.kernel in ("rbf", "poly", "sigmoid")
 
-    def _fold_stopping(self) -> Stopping:
-        return self._stopping(_FOLD_TOLERANCE)
-
     def _fit_all_rows(
         self, task: KernelTask, kernel: Kernel, gram: Gram, C: float, steering: Gram | None = None
     ) -> None:
-        stopping, finished = self._stopping(_TOLERANCE), _counter(len(task.problems))
+        data, weights = task.data, task.distinct.totals(task.data.weights)[None]
+        fit = Fit(gram, task.duals(weights, C), self._stopping(TOLERANCE), steering)
+        solutions, models = fit.run(), fit.models
+        machine = task.machine(kernel, task.tables(weights, models.coef)[0], models.intercepts, C, data.weights)
 
-        def fit_problem(problem: tuple[Ints, Floats]) -> Solution[Primal]:
-            solution = solve(gram, task.dual(problem, C, task.weights), stopping, steering)
-            finished()
-            return solution
-
-        solutions = run_all(fit_problem, task.problems)
-        primals = [solution.point for solution in solutions]
-        coef = task.coef([points for points, _ in task.problems], primals)
-        intercept = np.array([primal.intercept for primal in primals])
-        machine = task.machine(kernel, coef, intercept, C, task.data.weights)
-
-        data = task.data
         self.scorer_ = Scorer(data.classes, machine, task.scheme)
         self.classes_, self.class_weight_ = data.classes, data.class_weights
         self.support_, self.support_vectors_ = machine.support.astype(np.int32), machine.vectors
@@ -93,9 +102,9 @@ class KernelClassifier(SupportVectorMachine):
         self.dual_coef_, self.intercept_ = machine.coef, machine.intercept
         self.gamma_ = self._gamma = kernel.gamma
         self.shape_fit_ = (data.caller_rows, self.n_features_in_)
-        self.n_iter_ = np.array([len(solution.loss_curve) for solution in solutions], dtype=np.int32)
+        self.n_iter_ = models.steps
         self.probA_ = self.probB_ = np.empty(0)
-        self._set_margin(np.array([primal.squared_norm for primal in primals]))
+        self._set_margin(models.squared_norms)
         self.fit_status_ = int(not all(solution.certificate.converged for solution in solutions))
         self._record(solutions)
 
@@ -118,8 +127,3 @@ class KernelClassifier(SupportVectorMachine):
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
-
-
-def _counter(total: int) -> Callable[[], None]:
-    watcher, done = current_watcher(), iter(range(1, total + 1))
-    return lambda: watcher("fitting", next(done) / total)

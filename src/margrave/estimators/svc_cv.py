@@ -8,14 +8,12 @@ import numpy as np
 
 from margrave.arrays import Floats
 from margrave.errors import InputError
-from margrave.estimators.folds import Fold, splitter_folds
+from margrave.estimators.folds import splitter_folds
 from margrave.estimators.search import Axis, Ledger, log_axis
-from margrave.estimators.svc_base import GAMMA, KernelClassifier
-from margrave.estimators.svc_folds import FoldFitter, FoldModels
+from margrave.estimators.svc_base import GAMMA, TOLERANCE, KernelClassifier
+from margrave.estimators.svc_folds import FoldFitter
 from margrave.estimators.svc_task import KernelTask
-from margrave.problems.kernel.function import Kernel
 from margrave.runtime.threads import single_threaded_blas
-from margrave.scoring.kernel import KernelMachine
 from margrave.scoring.scorer import Scheme
 
 _C_RANGE = (0.1, 1000.0)
@@ -108,13 +106,10 @@ class SVCCV(KernelClassifier):
         for gamma in np.unique(grid[0]).tolist():
             kernel = self._kernel(gamma)
             fitter = FoldFitter(task, task.gram(kernel))
-            for number, models in enumerate(fitter.fit(ledger.folds, Cs, self._fold_stopping())):
-                scores = fitter.scores(models, points)
+            tables, intercepts = fitter.fit(ledger.folds, Cs, self._stopping(TOLERANCE))
+            for number, fold in enumerate(ledger.folds):
+                scores = fitter.scores(tables[number], intercepts[number], points)
+                weights = task.data.weights * np.bincount(fold.train, minlength=len(task.data.rows))
                 for k, C in enumerate(Cs.tolist()):
-                    machine = partial(_fold_machine, task, kernel, ledger.folds[number], models, k, C)
+                    machine = partial(task.machine, kernel, tables[number, k], intercepts[number, k], C, weights)
                     ledger.record(number, (gamma, C), scores[task.distinct.point_of, k], machine)
-
-
-def _fold_machine(task: KernelTask, kernel: Kernel, fold: Fold, models: FoldModels, k: int, C: float) -> KernelMachine:
-    weights = task.data.weights * np.bincount(fold.train, minlength=len(task.data.rows))
-    return task.machine(kernel, models.coef[k], models.intercept[k], C, weights)

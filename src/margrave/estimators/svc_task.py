@@ -1,8 +1,5 @@
 """A training set as the kernel solver sees it: distinct points, and the two-class problems among them."""
 
-from collections.abc import Sequence
-from functools import cached_property
-
 import numpy as np
 import scipy.sparse as sp
 
@@ -10,18 +7,19 @@ from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
 from margrave.estimators.folds import Fold, content_folds
 from margrave.estimators.inputs import TrainingSet, require_finite
-from margrave.estimators.multiclass import binary_problems
 from margrave.matrices.device import to_host
 from margrave.problems.kernel.choice import gram_of
-from margrave.problems.kernel.dual import UNBOUNDED, Dual, Primal
+from margrave.problems.kernel.dual import UNBOUNDED, Dual, Duals
 from margrave.problems.kernel.function import Kernel
 from margrave.problems.kernel.gram import Gram
 from margrave.problems.kernel.rows import DistinctRows, distinct_rows
-from margrave.scoring.kernel import KernelMachine
+from margrave.scoring.kernel import KernelMachine, pair_outputs
 from margrave.scoring.scorer import Scheme
 
 
 class KernelTask:
+    """A table is `KernelMachine.coef` with a column for every point. Each cell is one point in one problem."""
+
     def __init__(self, data: TrainingSet, scheme: Scheme, precomputed: bool) -> None:
         self.data, self.scheme, self.precomputed = data, scheme, precomputed
         self.X = _square(data) if precomputed else to_host(data.X)
@@ -29,13 +27,12 @@ class KernelTask:
         if not np.isfinite(self.distinct.means).all():
             require_finite(self.X)
         self.codes = data.codes[self.distinct.first]
-        self.weights = self.distinct.totals(data.weights)
-        points = np.arange(len(self.codes))
-        # Each problem's points, still in their shuffled order, and their signs.
-        self.problems: list[tuple[Ints, Floats]] = []
-        for problem in binary_problems(self.codes, len(data.classes), scheme):
-            order = np.argsort(points[problem.rows], kind="stable")
-            self.problems.append((points[problem.rows][order], problem.signs[order]))
+        outputs, signs = _cells(self.codes, len(data.classes), scheme)
+        self.n_lines, self.n_problems = outputs.shape[1], int(outputs.max()) + 1
+        # By problem, and within each in the points' own shuffled order.
+        self._order = np.argsort(outputs.ravel(), kind="stable")
+        self._points, self._signs = self._order // self.n_lines, signs.ravel()[self._order]
+        self._outputs = outputs.ravel()[self._order]
 
     def gamma(self, setting: str | float) -> float:
         if not isinstance(setting, str):
@@ -54,41 +51,45 @@ class KernelTask:
     def gram(self, kernel: Kernel) -> Gram:
         return gram_of(kernel, self.X, self.distinct.first, like=self.data.X)
 
-    def dual(self, problem: tuple[Ints, Floats], C: float, weights: Floats) -> Dual:
-        points, signs = problem
-        used = weights[points] > 0
-        return Dual.at_zero(points[used], signs[used], C * weights[points[used]])
-
     def calibration_folds(self) -> list[Fold]:
         keys = self.X @ self.data.sample_weights if self.precomputed else self.distinct.point_of.astype(np.float64)
         return content_folds(self.data, keys)
 
-    def coef(self, points: Sequence[Ints], primals: Sequence[Primal]) -> Floats:
-        """The layout of `KernelMachine.coef`, with a column for every point."""
-        n_classes = len(self.data.classes)
-        coef = np.zeros((n_classes - 1 if self.scheme == "ovo" else len(primals), len(self.codes)))
-        for output, (own, primal) in enumerate(zip(points, primals, strict=True)):
-            if self.scheme == "ovo":
-                first, second = self._pairs[output]
-                coef[np.where(self.codes[own] == first, second - 1, first), own] = primal.coef
-            else:
-                coef[output, own] = primal.coef
-        return coef
-
-    def machine(self, kernel: Kernel, coef: Floats, intercept: Floats, C: float, weights: Floats) -> KernelMachine:
-        """From a `coef` for points to one for rows, whose `weights` are those that it was fitted with."""
-        rows, coef = self.distinct.shared_out(coef, min(C, UNBOUNDED), weights)
-        order = np.lexsort((rows, self.data.codes[rows]))
-        rows = rows[order]
-        vectors = np.empty((len(rows), 0)) if self.precomputed else self.X[rows]
-        counts = np.bincount(self.data.codes[rows], minlength=len(self.data.classes))
-        return KernelMachine(
-            kernel, vectors, coef[:, order], intercept, counts, self.scheme == "ovo", self.data.rows[rows]
+    def duals(self, weights: Floats, C: float) -> Duals:
+        """Every problem, for each row of (sets, points) `weights` in turn. Points of weight 0 are left out."""
+        sets, cells = np.nonzero(weights[:, self._points])
+        points = self._points[cells]
+        starts = np.searchsorted(
+            sets * self.n_problems + self._outputs[cells], np.arange(len(weights) * self.n_problems + 1)
         )
+        return Duals(Dual.at_zero(points, self._signs[cells], C * weights[sets, points]), starts)
 
-    @cached_property
-    def _pairs(self) -> Ints:
-        return np.transpose(np.triu_indices(len(self.data.classes), 1))
+    def tables(self, weights: Floats, coef: Floats) -> Floats:
+        """(sets, lines, points), from coefficients laid out like the `duals` for those weights."""
+        sets, cells = np.nonzero(weights[:, self._points])
+        tables = np.zeros((len(weights), len(self._order)))
+        tables[sets, self._order[cells]] = coef
+        return tables.reshape(len(weights), -1, self.n_lines).transpose(0, 2, 1)
+
+    def machine(self, kernel: Kernel, table: Floats, intercept: Floats, C: float, weights: Floats) -> KernelMachine:
+        """From a table for points to one for rows, whose `weights` are those that it was fitted with."""
+        rows, coef = self.distinct.shared_out(table, min(C, UNBOUNDED), weights)
+        codes = self.data.codes[rows]
+        order = np.argsort(codes * len(weights) + rows)
+        rows, coef = rows[order], np.ascontiguousarray(coef[:, order])
+        vectors = np.empty((len(rows), 0)) if self.precomputed else self.X[rows]
+        counts = np.bincount(codes, minlength=len(self.data.classes))
+        return KernelMachine(kernel, vectors, coef, intercept, counts, self.scheme == "ovo", self.data.rows[rows])
+
+
+def _cells(codes: Ints, n_classes: int, scheme: Scheme) -> tuple[Ints, Floats]:
+    """(points, lines): the problem that each cell belongs to, and the point's sign in it."""
+    if scheme == "ovo":
+        outputs, positive = pair_outputs(n_classes)[codes], np.arange(n_classes - 1) >= codes[:, None]
+    else:
+        favoured = np.arange(n_classes) if scheme == "ovr" else np.array([1])
+        outputs, positive = np.tile(np.arange(len(favoured)), (len(codes), 1)), codes[:, None] == favoured
+    return outputs, 2.0 * positive - 1.0
 
 
 def _square(data: TrainingSet) -> Floats:

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from margrave.arrays import Floats, Ints
-from margrave.problems.kernel.gram import CACHE_BYTES, WORTH_KEEPING, Gram, empty_tile, read_only
+from margrave.problems.kernel.gram import CACHE_BYTES, WORTH_KEEPING, Gram, empty_tile, even_ranges, read_only
 from margrave.problems.kernel.loops import stored_product, stored_tile
 from margrave.runtime.threads import row_ranges, run_all
 
@@ -30,7 +30,7 @@ class CachedGram(Gram):
         self.room: int = source.room // 2 if isinstance(source, CachedGram) else CACHE_BYTES
         capacity = min(len(points), self.room // (len(points) * self.dtype.itemsize))
         self.lines, self.filled = np.empty((capacity, len(points)), self.dtype), 0
-        self.strips = row_ranges(len(points), -(-len(points) // (2 + len(points) // _STRIP // 2 * 2)))
+        self.strips = even_ranges(len(points), _STRIP)
         self.tilers: dict[int, Callable[[Ints], Floats]] = {}
         self.kept = read_only(self.lines)
         self.place, self.line_of = np.empty(len(source), np.intp), np.full(len(source), -1)

@@ -26,7 +26,7 @@ def gram_of(kernel: Kernel, X: Features, rows: Ints, like: Features = None) -> G
     X is on the host. Values of a built-in kernel are computed on the device where `like` is.
     """
     if kernel.name == "precomputed":
-        return StoredGram(X, rows)
+        return StoredGram(X, rows, np.dtype(np.float64))
     if kernel.function is not None:
         points = X[rows]
         return FunctionGram(kernel.function, points, points)

@@ -1,4 +1,4 @@
-"""The dual of the kernel SVM, and the primal objective that it bounds.
+"""The dual of the kernel SVM.
 
 With signs t, penalties c (C times the row weight) and coefficients a = t·alpha, the dual maximises
 
@@ -12,10 +12,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from margrave.arrays import Bools, Floats, Ints
+from margrave.arrays import Floats, Ints
+from margrave.runtime.jit import kernel
 
 # Stands in for an infinite penalty, so that no sum meets infinity times zero.
 UNBOUNDED = 1e100
+
+# Residual, coefficients, and their lower and upper bounds: a dual as compiled loops take it.
+State = tuple[Floats, Floats, Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -34,69 +38,47 @@ class Dual:
         bounds = signs * np.minimum(penalties, UNBOUNDED)
         return cls(points, signs, np.minimum(bounds, 0), np.maximum(bounds, 0), np.zeros(len(signs)), signs.copy())
 
-    def part(self, positions: Ints) -> "Dual":
+    def part(self, positions: Ints | slice) -> "Dual":
         arrays = self.points, self.signs, self.low, self.high, self.coef, self.residual
         return Dual(*[array[positions] for array in arrays])  # type: ignore[arg-type]
+
+    def state(self) -> State:
+        return self.residual, self.coef, self.low, self.high
 
     def penalties(self) -> Floats:
         return self.high - self.low
 
-    def free(self) -> Bools:
-        return (self.coef > self.low) & (self.coef < self.high)
-
-    def squared_norm(self) -> float:
-        return float(self.coef @ (self.signs - self.residual))
-
     def objective(self) -> float:
-        return float(self.coef @ self.signs) - self.squared_norm() / 2
-
-    def extremes(self) -> tuple[float, float]:
-        """The least residual that can fall and the greatest that can rise. The violation is their difference."""
-        return float(self.residual[self.coef > self.low].min()), float(self.residual[self.coef < self.high].max())
+        return float(self.coef @ (self.signs + self.residual)) / 2
 
 
 @dataclass(frozen=True)
-class Primal:
-    coef: Floats
-    intercept: float
-    squared_norm: float
-    objective: float
-    # How much errors in the residual could add to the gap.
-    doubt: float
+class Duals:
+    """Several problems on one kernel matrix, end to end."""
+
+    joined: Dual
+    starts: Ints  # one more than there are problems
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def sizes(self) -> Ints:
+        return self.starts[1:] - self.starts[:-1]
+
+    def span(self, number: int) -> slice:
+        return slice(self.starts[number], self.starts[number + 1])
+
+    def __getitem__(self, number: int) -> Dual:
+        """A view."""
+        return self.joined.part(self.span(number))
 
 
-def best_primal(dual: Dual, errors: Floats) -> Primal:
-    """The best model that the dual point suggests, when each residual may be wrong by up to `errors`."""
-    intercept, squared_norm = best_intercept(dual), dual.squared_norm()
-    penalties, sizes = dual.penalties(), np.abs(dual.coef)
-    shortfall = dual.signs * (dual.residual - intercept)
-    objective = squared_norm / 2 + float(penalties @ np.maximum(shortfall, 0))
-    doubt = float(sizes @ errors) / 2
-    hinge_doubt = float((penalties * errors) @ (np.abs(shortfall) <= errors))
-    plain = Primal(dual.coef.copy(), intercept, squared_norm, objective, doubt + hinge_doubt)
-    if (sizes == penalties).any():
-        return plain
-
-    # With a very large C the least shortfall is ruinous, and it is better to stretch the model until none is left.
-    margins = 1 - dual.signs * dual.residual - errors
-    positive, negative = float(margins[dual.signs > 0].min()), float(margins[dual.signs < 0].min())
-    if positive + negative <= 0:
-        return plain
-    stretch = 2 / (positive + negative)
-    objective = stretch**2 * squared_norm / 2
-    if objective + doubt >= plain.objective + plain.doubt or (stretch * sizes > penalties).any():
-        return plain
-    return Primal(stretch * dual.coef, stretch * (negative - positive) / 2, 2 * objective, objective, doubt)
-
-
-def best_intercept(dual: Dual) -> float:
-    """The hinge is least at a weighted quantile of the residual, which lies between the extremes."""
-    bottom, top = dual.extremes()
-    if top <= bottom:
-        return (top + bottom) / 2
-    inside = np.flatnonzero((dual.residual >= bottom) & (dual.residual <= top))
-    inside = inside[np.argsort(dual.residual[inside])]
-    # Rows outside that range sit at a bound, and as the coefficients sum to 0 their pull equals this.
-    pull = float((dual.high[inside] - dual.coef[inside]).sum())
-    passed = np.cumsum(dual.high[inside] - dual.low[inside])
-    return float(dual.residual[inside[min(int(np.searchsorted(passed, pull)), len(inside) - 1)]])
+@kernel
+def extremes(state: State) -> tuple[float, float]:
+    """The least residual that can fall and the greatest that can rise. The violation is their difference."""
+    residual, coef, low, high = state
+    bottom, top = np.inf, -np.inf
+    for k in range(len(coef)):
+        bottom = min(bottom, residual[k] if coef[k] > low[k] else np.inf)
+        top = max(top, residual[k] if coef[k] < high[k] else -np.inf)
+    return bottom, top

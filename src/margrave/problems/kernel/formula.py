@@ -4,7 +4,7 @@ import copy
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from margrave.arrays import Features, Floats, Ints
 from margrave.problems.kernel import loops
 from margrave.problems.kernel.function import Kernel
-from margrave.problems.kernel.gram import Gram, aligned, empty_tile, read_only
+from margrave.problems.kernel.gram import Gram, aligned, csr_arrays, empty_tile, read_only
 from margrave.runtime.lanes import WIDTH, padded
 from margrave.runtime.threads import row_ranges, run_all
 
@@ -21,6 +21,8 @@ _FLOAT32 = np.dtype(np.float32)
 _ROUGH_CANCELLATION = 1e4
 _ROUGH_RADII = (1e-6, 1e6)
 _BLOCK_ENTRIES = 1 << 19
+_WIDE = 256
+_PANEL_LINES = 1024  # a panel of this many is too small to be worth trimming
 
 
 class FormulaGram(Gram):
@@ -64,8 +66,13 @@ class FormulaGram(Gram):
         return twin
 
     def _offsets(self, norms: Floats) -> Floats:
-        offsets = norms * -0.5 if self.shape == loops.RBF else np.full(len(norms), self.constant / 2)
-        return offsets.astype(self.dtype, copy=False)
+        return self._rounded(norms * -0.5 if self.shape == loops.RBF else np.full(len(norms), self.constant / 2))
+
+    def _rounded(self, values: Floats) -> Floats:
+        if values.dtype == self.dtype:
+            return values
+        with np.errstate(over="ignore"):
+            return values.astype(self.dtype)
 
 
 class PanelGram(FormulaGram):
@@ -75,10 +82,9 @@ class PanelGram(FormulaGram):
 
     def __init__(self, kernel: Kernel, centre: Floats, X: Features, rows: Ints) -> None:
         super().__init__(kernel, centre)
+        self.shifted = np.append(np.flatnonzero(centre), len(centre))
         self.right, self.norms = self._compressed(X, rows)
         self.left, self.n_features = self.right, X.shape[1]
-        lengths = np.diff(self.right[0])
-        self.panel_lines = 2 + min(self.n_features, WIDTH * int(lengths.max(initial=0)))
         self.cost = 0.5 + len(self.right[1]) / max(1, len(rows)) / 16
 
     def __len__(self) -> int:
@@ -94,6 +100,14 @@ class PanelGram(FormulaGram):
         self._run(rows, columns, np.empty(0, self.dtype), tile)
         return tile
 
+    def product(self, rows: Ints, columns: Ints, coef: Floats) -> Floats:
+        if not 0 < len(rows) <= WIDTH < len(columns) or self.cost < 2:
+            return super().product(rows, columns, coef)
+        # Laying out long columns would take longer than using them on so few rows.
+        mirror = copy.copy(self)
+        mirror.left, mirror.right = self.right, self.left
+        return np.asarray(mirror.tile(columns, rows)[:, : len(rows)].T @ coef)
+
     def _multiplier(self, columns: Ints, coef: Floats) -> Callable[[Ints], Floats]:
         if coef.ndim == 2:
             return super()._multiplier(columns, coef)
@@ -102,7 +116,10 @@ class PanelGram(FormulaGram):
         return lambda rows: self._run(rows, columns, weights, np.empty((0, 0), self.dtype))
 
     def _run(self, rows: Ints, columns: Ints, coef: Floats, tile: Floats) -> Floats:
-        panel = aligned(self.panel_lines * WIDTH, self.dtype)
+        starts, lines = self.right[0], self.n_features
+        if lines > _PANEL_LINES:
+            lines = min(lines, WIDTH * int((starts[columns + 1] - starts[columns]).max()))
+        panel = aligned((2 + lines) * WIDTH, self.dtype)
         panel[: 2 * WIDTH] = 0
         slots, sums = np.zeros(self.n_features, np.uint32), np.zeros(len(rows))
         loops.panel_tile(self.left, rows, self.right, columns, self.shape, slots, panel, coef, tile, sums)
@@ -115,20 +132,16 @@ class PanelGram(FormulaGram):
         return twin
 
     def _compressed(self, X: Features, rows: Ints) -> tuple[loops.SparseRows, Floats]:
+        # Pages that are never written cost nothing.
+        room = X.nnz + len(rows) * len(self.shifted) if sp.issparse(X) else len(rows) * X.shape[1]
+        starts, features, values = np.zeros(len(rows) + 1, np.uint64), np.empty(room, np.uint32), np.empty(room)
         if sp.issparse(X):
-            X = centred_sparse(X[rows], self.centre)
-            starts, features, values = X.indptr.astype(np.uint64), X.indices.astype(np.uint32), X.data
+            loops.centre_sparse_rows(csr_arrays(X), rows, self.centre, self.shifted, starts, features, values)
         else:
-            # Pages that are never written cost nothing.
-            room = len(rows) * X.shape[1]
-            starts, features, values = np.zeros(len(rows) + 1, np.uint64), np.empty(room, np.uint32), np.empty(room)
             loops.compress_rows(read_only(X), rows, self.centre, starts, features, values)
-            features, values = features[: starts[-1]], values[: starts[-1]]
-        norms = np.empty(len(rows))
-        with np.errstate(over="ignore"):
-            values *= self.scale
-            loops.sparse_norms(starts, values, norms)
-            return (starts, features, values.astype(self.dtype, copy=False), self._offsets(norms)), norms
+        norms, count = np.empty(len(rows)), starts[-1]
+        loops.scale_rows(starts, values, self.scale, norms)
+        return (starts, features[:count], self._rounded(values[:count]), self._offsets(norms)), norms
 
 
 class BlasGram(FormulaGram):
@@ -141,7 +154,7 @@ class BlasGram(FormulaGram):
         self.left = self.right = read_only(X), rows
         self.cost = 1.0 + X.shape[1] / 28
         # With few features the tile must stay in the cache; with very many, one product must stay short.
-        self.columns_each = 512 if X.shape[1] < 256 else max(256, min(4096, (1 << 23) // X.shape[1]))
+        self.columns_each = 512 if X.shape[1] < _WIDE else max(256, min(4096, (1 << 23) // X.shape[1]))
         blocks = (rows[part] for part in row_ranges(len(rows), _BLOCK_ENTRIES // X.shape[1]))
         self.norms = np.concatenate(run_all(lambda block: self._block(self.right[0], block)[1], blocks))
 
@@ -155,8 +168,8 @@ class BlasGram(FormulaGram):
 
     def tile(self, rows: Ints, columns: Ints) -> Floats:
         right = self._block(self.right[0], self.right[1][columns])
-        # Given one array twice, BLAS computes only half of the product.
-        same = rows is columns and self.left is self.right
+        # Given one array twice, BLAS computes half of the product, and NumPy mirrors it, which only wide rows repay.
+        same = rows is columns and self.left is self.right and len(self.centre) >= _WIDE
         return self._tile(right if same else self._block(self.left[0], self.left[1][rows]), right)
 
     def tiler(self, columns: Ints) -> Callable[[Ints], Floats]:
@@ -176,9 +189,3 @@ class BlasGram(FormulaGram):
             np.matmul(left[0], right[0].T, out=tile[:, :count])
             loops.finish_tile(tile, self._offsets(left[1]), their_offsets, self.shape)
         return tile
-
-
-def centred_sparse(X: Any, centre: Floats) -> Any:
-    """A float64 copy of X less `centre`, which is zero in all but a few columns."""
-    X = X.astype(np.float64)
-    return X - sp.csr_array(np.ones((X.shape[0], 1))) @ sp.csr_array(centre[None]) if centre.any() else X

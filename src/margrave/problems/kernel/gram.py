@@ -86,7 +86,9 @@ class Gram(ABC):
 
         blocks = row_ranges(len(points), min(_STORED_BLOCK, max(256, -(-len(points) // 3))))
         run_all(fill, combinations_with_replacement(blocks, 2))
-        return StoredGram.among(points, matrix, len(self))
+        kept = StoredGram.among(points, matrix, len(self))
+        kept.radii, kept.cancellation = self.radii, self.cancellation
+        return kept
 
     def tiler(self, columns: Ints) -> Callable[[Ints], Floats]:
         """`tile` for fixed columns. Work that depends only on them is done here, once."""
@@ -100,8 +102,11 @@ class Gram(ABC):
     def pieces(self, n_rows: int, n_columns: int) -> list[slice]:
         if n_rows * n_columns * self.cost < _SHARED_WORK:
             return [slice(0, n_rows)]
-        pairs = -(-n_rows // (2 * max(self.rows_each, int(_PIECE_WORK / (n_columns * self.cost)))))
-        return row_ranges(n_rows, -(-n_rows // (2 * pairs)))
+        return even_ranges(n_rows, max(self.rows_each, int(_PIECE_WORK / (n_columns * self.cost))))
+
+    def blocks(self, n_rows: int) -> list[slice]:
+        """How to split new rows, so that what is made ready for `against` stays small."""
+        return even_ranges(n_rows, 4 * self.rows_each) if n_rows > 4 * self.rows_each else [slice(0, n_rows)]
 
 
 class StoredGram(Gram):
@@ -109,14 +114,14 @@ class StoredGram(Gram):
 
     cost = 0.5
 
-    def __init__(self, matrix: Floats, place: Ints) -> None:
-        self.matrix, self.place, self.dtype = read_only(matrix), place, matrix.dtype
+    def __init__(self, matrix: Floats, place: Ints, dtype: np.dtype) -> None:
+        self.matrix, self.place, self.dtype = read_only(matrix), place, dtype
 
     @classmethod
     def among(cls, points: Ints, matrix: Floats, n_points: int) -> "StoredGram":
         place = np.zeros(n_points, np.intp)
         place[points] = np.arange(len(points))
-        return cls(matrix, place)
+        return cls(matrix, place, matrix.dtype)
 
     def __len__(self) -> int:
         return len(self.place)
@@ -133,9 +138,6 @@ class StoredGram(Gram):
         pieces = self.pieces(len(sums), len(columns))
         run_all(lambda piece: stored_product(self.matrix, piece.start, sources, coef, sums[piece]), pieces)
         return sums[self.place[rows]]
-
-    def _multiplier(self, columns: Ints, coef: Floats) -> Callable[[Ints], Floats]:
-        return lambda rows: self.tile(rows, columns)[:, : len(columns)] @ coef
 
 
 class FunctionGram(Gram):
@@ -165,6 +167,11 @@ class FunctionGram(Gram):
         return tile
 
 
+def even_ranges(count: int, longest: int) -> list[slice]:
+    """An even number of ranges, so that two cores finish together."""
+    return row_ranges(count, -(-count // (2 * -(-count // (2 * longest)))))
+
+
 def empty_tile(n_rows: int, n_columns: int, dtype: np.dtype) -> Floats:
     tile = aligned(n_rows * padded(n_columns), dtype).reshape(n_rows, padded(n_columns))
     tile[:, n_columns:] = 0
@@ -176,6 +183,11 @@ def aligned(count: int, dtype: np.dtype) -> Floats:
     spare = np.empty(count + 16, dtype)
     start = -spare.ctypes.data % 64 // dtype.itemsize
     return spare[start : start + count]
+
+
+def csr_arrays(X: Features) -> tuple[Ints, Ints, Floats]:
+    """In just one type each, for the same reason as `read_only`."""
+    return X.indptr.astype(np.int64), X.indices.astype(np.int64), X.data.astype(np.float64)
 
 
 def read_only(array: Floats) -> Floats:

@@ -118,10 +118,37 @@ def compress_rows(X: Floats, rows: Ints, centre: Floats, starts: Ints, features:
 
 
 @kernel
-def sparse_norms(starts: Ints, values: Floats, norms: Floats) -> None:
+def centre_sparse_rows(
+    X: tuple[Ints, Ints, Floats],
+    rows: Ints,
+    centre: Floats,
+    shifted: Ints,
+    starts: Ints,
+    features: Ints,
+    values: Floats,
+) -> None:
+    """The same for CSR. `shifted` lists the features whose centre is not 0, then one beyond the last feature."""
+    their_starts, their_features, their_values = X
+    count = 0
+    for position in range(len(rows)):
+        entry, end, pending = their_starts[rows[position]], their_starts[rows[position] + 1], 0
+        while entry < end or pending < len(shifted) - 1:
+            stored = entry < end and their_features[entry] <= shifted[pending]
+            feature = their_features[entry] if stored else shifted[pending]
+            value = (their_values[entry] if stored else 0.0) - centre[feature]
+            features[count], values[count] = feature, value
+            count += value != 0
+            entry += stored
+            pending += feature == shifted[pending]
+        starts[position + 1] = count
+
+
+@kernel
+def scale_rows(starts: Ints, values: Floats, scale: float, norms: Floats) -> None:
     for row in range(len(norms)):
         norm = 0.0
         for entry in range(starts[row], starts[row + 1]):
+            values[entry] *= scale
             norm += values[entry] * values[entry]
         norms[row] = norm
 
@@ -132,6 +159,8 @@ def stored_tile(matrix: Floats, rows: Ints, columns: Ints, tile: Floats) -> None
         source, target = matrix[rows[position]], tile[position]
         for place in range(len(columns)):
             target[place] = source[np.uint64(columns[place])]
+        for place in range(len(columns), len(target)):
+            target[place] = 0
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from margrave.arrays import Features, Floats, Ints
-from margrave.problems.kernel.gram import read_only
+from margrave.problems.kernel.gram import csr_arrays, read_only
 from margrave.runtime.jit import inline, kernel
 from margrave.runtime.threads import row_ranges, run_all
 
@@ -64,8 +64,7 @@ def distinct_rows(X: Features, codes: Ints) -> DistinctRows:
     """Rows are told apart by a 64-bit hash of their class and entries, whose order is as good as a shuffle."""
     keys, means, deviations = codes.astype(np.uint64), np.empty(len(codes)), np.empty(len(codes))
     if sp.issparse(X):
-        starts, features, values = X.indptr.astype(np.int64), X.indices.astype(np.int64), X.data.astype(np.float64)
-        _summarise_sparse(starts, features, values, X.shape[1], keys, means, deviations)
+        _summarise_sparse(*csr_arrays(X), X.shape[1], keys, means, deviations)
     else:
         run_all(
             lambda rows: _summarise_dense(read_only(X[rows]), keys[rows], means[rows], deviations[rows]),

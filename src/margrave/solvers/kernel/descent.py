@@ -18,13 +18,14 @@ from margrave.problems.kernel.gram import Gram, StoredGram
 from margrave.runtime.lanes import TAG_LIMIT
 from margrave.solvers.kernel.pivoting import pivot
 from margrave.solvers.kernel.selection import Survey, in_play, survey_of, working_set
-from margrave.solvers.kernel.smo import smo
+from margrave.solvers.kernel.smo import smo, workspace
 from margrave.solvers.kernel.warm_start import guess_from_sample, weighted_sample
 
 _ONE_TILE = 768
 # A step ends when the tile's violation has fallen to this share of the whole problem's.
 _REDUCTION = 0.1
 _SMO_STEPS_PER_POINT = 40
+_PIVOT_BUDGET = 600_000_000  # about a tenth of a second
 _PATIENCE = 30
 _WORTH_SAMPLING = 5000
 # How nearly the problems behind a guess are solved.
@@ -112,12 +113,13 @@ class Descent:
 
     def _step(self, gram: Gram, dual: Dual, working: Ints, tile: Floats, survey: Survey) -> None:
         before, low, high = dual.coef[working], dual.low[working], dual.high[working]
-        residual, coef = dual.residual[working] - survey.middle, before.copy()
+        residual, coef = dual.residual[working], before.copy()
         target, limit = _REDUCTION * survey.violation, _SMO_STEPS_PER_POINT * len(working)
-        if smo(tile, residual, coef, low, high, target, limit) == limit:
+        if smo(tile, (residual, coef, low, high), target, limit, workspace(tile)) == limit:
             self.laboured += 1
             if self.may_pivot:
-                pivot(tile, residual - tile[:, : len(coef)] @ (coef - before), coef, low, high, target / 100)
+                residual -= tile[:, : len(coef)] @ (coef - before)
+                pivot(tile, (residual, coef, low, high), target / 100, _PIVOT_BUDGET)
         changed = np.flatnonzero(coef != before)
         change, moved = (coef - before)[changed], working[changed]
         slope = dual.residual[moved]

@@ -7,40 +7,31 @@ the exact solution, and does not slow down as C grows or the kernel nears low ra
 import numpy as np
 
 from margrave.arrays import Floats, Ints
+from margrave.problems.kernel.dual import State
 from margrave.runtime.jit import kernel
 
 # Relative to the diagonal. The ridge turns a direction without curvature into a long step, which a bound then cuts.
 _RIDGE = 1e-14
 _INDEPENDENT = 1e-9
 _IDLE_STEPS = 4
-# About a tenth of a second, in multiplications.
-_BUDGET = 600_000_000
-
-
-def pivot(tile: Floats, residual: Floats, coef: Floats, low: Floats, high: Floats, target: float) -> None:
-    """Changes `coef` until no violation passes `target`, rounding stops progress, or the budget is spent."""
-    count = len(coef)
-    # Changes sum to 0, so a constant added to the tile changes nothing, but makes it definite where it matters.
-    shift = float(np.sort(tile.diagonal())[count // 2]) or 1.0
-    factor, basis, work = np.empty((count, count + 8)), np.empty(count, np.intp), np.empty((3, count))
-    _steps(tile, residual.copy(), coef, low, high, target, shift, factor, basis, np.zeros(count, np.intp), work)
 
 
 @kernel
-def _steps(
-    tile: Floats,
-    residual: Floats,
-    coef: Floats,
-    low: Floats,
-    high: Floats,
-    target: float,
-    shift: float,
-    factor: Floats,
-    basis: Ints,
-    in_basis: Ints,
-    work: Floats,
-) -> None:
-    direction, spare, response = work[0], work[1], work[2]
+def pivot(tile: Floats, state: State, target: float, budget: int) -> None:
+    """Goes on until no violation passes `target`, rounding stops progress, or `budget` multiplications are spent."""
+    residual, coef, low, high = state
+    count = len(coef)
+    factor, work, places = np.empty((count, count + 8)), np.empty((3, count)), np.empty((2, count), np.intp)
+    direction, spare, response, basis, in_basis = work[0], work[1], work[2], places[0], places[1]
+    # Changes sum to 0, so a constant added to the tile changes nothing, but makes it definite where it matters.
+    # The geometric mean of the diagonal is of the right size even beside outliers.
+    logarithms = nonzero = 0.0
+    for entry in range(count):
+        in_basis[entry] = 0
+        if tile[entry, entry] > 0:
+            logarithms, nonzero = logarithms + np.log(tile[entry, entry]), nonzero + 1
+    shift = np.exp(logarithms / max(nonzero, 1.0))
+
     size = np.intp(0)
     for entry in range(len(coef)):
         if low[entry] < coef[entry] < high[entry] and _extend(factor, basis, size, tile, entry, shift, spare):
@@ -48,17 +39,17 @@ def _steps(
             size += 1
 
     spent = idle = 0
-    while spent < _BUDGET and idle < _IDLE_STEPS:
+    while spent < budget and idle < _IDLE_STEPS:
         spent += (size + 8) * (len(coef) + 2 * size)
         if size > 1:
             _newton_direction(factor, basis, size, residual, direction, spare)
-            blocked = _advance(tile, residual, coef, low, high, basis, size, direction, response)
+            blocked = _advance(tile, state, basis, size, direction, response)
             if blocked >= 0:
                 in_basis[basis[blocked]] = 0
                 _remove(factor, basis, size, blocked)
                 size -= 1
                 continue
-        entry, violation, spread = _worst_outsider(residual, coef, low, high, basis, size, in_basis)
+        entry, violation, spread = _worst_outsider(state, basis, size, in_basis)
         if violation > max(target / 2, spread):
             _extend(factor, basis, size, tile, entry, shift, spare)
             in_basis[entry] = 1
@@ -68,10 +59,9 @@ def _steps(
 
 
 @kernel
-def _worst_outsider(
-    residual: Floats, coef: Floats, low: Floats, high: Floats, basis: Ints, size: int, in_basis: Ints
-) -> tuple[int, float, float]:
+def _worst_outsider(state: State, basis: Ints, size: int, in_basis: Ints) -> tuple[int, float, float]:
     """The entry that most wants to move, by how much, and how far the basis itself is from level."""
+    residual, coef, low, high = state
     level = spread = 0.0
     for k in range(size):
         level += residual[basis[k]] / size
@@ -105,22 +95,13 @@ def _newton_direction(
 
 
 @kernel
-def _advance(
-    tile: Floats,
-    residual: Floats,
-    coef: Floats,
-    low: Floats,
-    high: Floats,
-    basis: Ints,
-    size: int,
-    direction: Floats,
-    response: Floats,
-) -> int:
+def _advance(tile: Floats, state: State, basis: Ints, size: int, direction: Floats, response: Floats) -> int:
     """An exact line search. Returns the place in the basis of the entry that met a bound, or -1."""
+    residual, coef, low, high = state
     for k in range(len(coef)):
         response[k] = 0.0
     for k in range(size):
-        _add_multiple(response, direction[k], tile[basis[k]], len(coef))
+        add_multiple(response, direction[k], tile[basis[k]], len(coef))
     slope = curvature = 0.0
     for k in range(size):
         slope += direction[k] * (residual[basis[k]] - residual[basis[0]])
@@ -136,7 +117,7 @@ def _advance(
         entry = basis[k]
         moved = direction[k] * np.inf if k == blocked else coef[entry] + length * direction[k]
         coef[entry] = min(max(moved, low[entry]), high[entry])
-    _add_multiple(residual, -length, response, len(coef))
+    add_multiple(residual, -length, response, len(coef))
     return blocked
 
 
@@ -174,11 +155,11 @@ def _remove(factor: Floats, basis: Ints, size: int, place: int) -> None:
 def _solve_transposed(factor: Floats, size: int, vector: Floats) -> None:
     for k in range(size):
         vector[k] /= factor[k, k]
-        _add_multiple(vector[k + 1 :], -vector[k], factor[k, k + 1 :], size - k - 1)
+        add_multiple(vector[k + 1 :], -vector[k], factor[k, k + 1 :], size - k - 1)
 
 
 @kernel
-def _add_multiple(target: Floats, weight: float, source: Floats, count: int) -> None:
+def add_multiple(target: Floats, weight: float, source: Floats, count: int) -> None:
     for k in range(count):
         target[k] += weight * source[k]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from margrave.arrays import Bools, Floats, Ints
-from margrave.problems.kernel.dual import Dual
+from margrave.problems.kernel.dual import Dual, State
 from margrave.runtime.jit import kernel
 from margrave.runtime.lanes import TAG_LIMIT
 
@@ -24,10 +24,6 @@ class Survey:
     def violation(self) -> float:
         return self.top - self.bottom
 
-    @property
-    def middle(self) -> float:
-        return (self.top + self.bottom) / 2
-
 
 def survey_of(dual: Dual, expected_free: int) -> Survey:
     """Larger working sets take fewer steps. They pay while the tile stays small beside the update that follows."""
@@ -36,7 +32,7 @@ def survey_of(dual: Dual, expected_free: int) -> Survey:
     values, violators = np.empty(size // 4), np.empty((2, size // 4), np.intp)
     top = _worst_violators(dual.residual, dual.coef, dual.high, 1.0, values, violators[0])
     bottom = -_worst_violators(dual.residual, dual.coef, dual.low, -1.0, values, violators[1])
-    gap, free = estimated_gap(dual.residual, dual.coef, dual.low, dual.high, (top + bottom) / 2)
+    gap, free = estimated_gap(dual.state(), (top + bottom) / 2)
     return Survey(bottom, top, gap, free, violators.ravel())
 
 
@@ -85,8 +81,9 @@ def _worst_violators(
 
 
 @kernel
-def estimated_gap(residual: Floats, coef: Floats, low: Floats, high: Floats, default: float) -> tuple[float, int]:
+def estimated_gap(state: State, default: float) -> tuple[float, int]:
     """The duality gap with the free points' mean residual as intercept, or else `default`, and their number."""
+    residual, coef, low, high = state
     total, free = 0.0, 0
     for point in range(len(residual)):
         is_free = (coef[point] > low[point]) & (coef[point] < high[point])

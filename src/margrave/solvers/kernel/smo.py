@@ -7,6 +7,7 @@ time. Pairs are chosen by the second-order rule of Fan, Chen and Lin (2005).
 import numpy as np
 
 from margrave.arrays import Floats
+from margrave.problems.kernel.dual import State, extremes
 from margrave.problems.kernel.gram import aligned
 from margrave.runtime.jit import kernel
 from margrave.runtime.lanes import WIDTH, larger, load, store, tag_of_largest, tagged
@@ -15,33 +16,25 @@ from margrave.runtime.lanes import WIDTH, larger, load, store, tag_of_largest, t
 _BARRED = 1e30
 
 
-def smo(tile: Floats, residual: Floats, coef: Floats, low: Floats, high: Floats, target: float, limit: int) -> int:
-    """Changes `coef` until no pair's violation passes `target`. Returns the number of steps, at most `limit`.
-
-    The residual must be centred near the intercept, as it is rounded to the precision of the tile.
-    """
-    work = aligned(4 * tile.shape[1], tile.dtype).reshape(4, -1)
-    rounding = float(np.finfo(tile.dtype).eps)
-    return _steps(tile, residual, coef, low, high, target, limit, rounding, work)
+def workspace(tile: Floats) -> Floats:
+    return aligned(4 * tile.shape[1], tile.dtype).reshape(4, -1)
 
 
 @kernel
-def _steps(
-    tile: Floats,
-    start: Floats,
-    coef: Floats,
-    low: Floats,
-    high: Floats,
-    target: float,
-    limit: int,
-    rounding: float,
-    work: Floats,
-) -> int:
+def smo(tile: Floats, state: State, target: float, limit: int, work: Floats) -> int:
+    """Changes the coefficients until no pair's violation passes `target`. Returns its steps, at most `limit`.
+
+    The residual is left as it was.
+    """
+    start, coef, low, high = state
+    # Only differences matter, and measured from here they survive float32.
+    bottom, top = extremes(state)
+    middle = (bottom + top) / 2
     width = tile.shape[1]
     residual, no_rise, no_fall, diagonal = work[0], work[1], work[2], work[3]
     for k in range(width):
         real = k < len(coef)
-        residual[k] = start[k] if real else 0.0
+        residual[k] = start[k] - middle if real else 0.0
         diagonal[k] = tile[k, k] if real else 1.0
         no_rise[k] = 0.0 if real and coef[k] < high[k] else _BARRED
         no_fall[k] = 0.0 if real and coef[k] > low[k] else _BARRED
@@ -56,20 +49,20 @@ def _steps(
             best = larger(tagged(moved - load(no_rise, k), k), best)
         rising = tag_of_largest(best)
 
-        top, own = residual[rising], diagonal[rising]
-        flat = rounding * abs(own) + 1e-25
+        own_residual, own = residual[rising], diagonal[rising]
+        flat = np.finfo(tile.dtype).eps * abs(own) + 1e-25
         best = widest = zeros
         for k in range(0, width, WIDTH):
-            violation = larger(top - (load(residual, k) + load(no_fall, k)), zeros)
+            violation = larger(own_residual - (load(residual, k) + load(no_fall, k)), zeros)
             curvature = larger(load(diagonal, k) + own - load(tile, rising * width + k) * 2.0, flat)
             best = larger(tagged(violation * violation / curvature, k), best)
             widest = larger(tagged(violation, k), widest)
         falling = tag_of_largest(best)
 
-        slope = top - residual[falling]
+        slope = own_residual - residual[falling]
         if no_rise[rising] or no_fall[falling] or not slope > 0:
             return step
-        if slope <= target and top - residual[tag_of_largest(widest)] <= target:
+        if slope <= target and own_residual - residual[tag_of_largest(widest)] <= target:
             return step
         room_up, room_down = high[rising] - coef[rising], coef[falling] - low[falling]
         move = min(slope / max(own + diagonal[falling] - 2.0 * tile[rising, falling], flat), room_up, room_down)

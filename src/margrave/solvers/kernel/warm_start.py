@@ -1,12 +1,11 @@
 """Starts for one dual from the solution of a like one."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from margrave.arrays import Bools
-from margrave.problems.kernel.dual import Dual, best_intercept
+from margrave.problems.kernel.dual import Dual, Duals
 from margrave.problems.kernel.gram import Gram
+from margrave.problems.kernel.primal import best_intercept
 
 _SAMPLED_ONE_IN = 5
 # Of the points that a sample's model leaves inside the margin, the deepest are taken to end at their bound.
@@ -15,12 +14,14 @@ _CERTAIN_SHARE = 0.7
 _DOUBTFUL_SHARE = 1.4
 
 
-def with_larger_penalties(solved: Dual, ratio: float) -> Dual:
-    """Coefficients at a bound want to grow with C and free ones to stay, so this tries both for all."""
-    kept = replace(solved, low=solved.low * ratio, high=solved.high * ratio)
-    scores = solved.signs - solved.residual
-    grown = replace(kept, coef=solved.coef * ratio, residual=solved.signs - scores * ratio)
-    return max(kept, grown, key=Dual.objective)
+def with_larger_penalties(solved: Duals, ratio: float) -> Duals:
+    """Coefficients at a bound want to grow with C and free ones to stay. Each problem takes the better of the two."""
+    old, starts = solved.joined, solved.starts
+    scores = old.signs - old.residual
+    sizes, squared_norms = (np.add.reduceat(old.coef * values, starts[:-1]) for values in (old.signs, scores))
+    growth = np.repeat(np.where(2 * sizes > (1 + ratio) * squared_norms, ratio, 1.0), solved.sizes())
+    low, high = old.low * ratio, old.high * ratio
+    return Duals(Dual(old.points, old.signs, low, high, old.coef * growth, old.signs - scores * growth), starts)
 
 
 def weighted_sample(dual: Dual) -> Dual:
@@ -32,7 +33,7 @@ def weighted_sample(dual: Dual) -> Dual:
 def guess_from_sample(gram: Gram, dual: Dual, sample: Dual) -> Bools:
     """Moves `dual` to where the solved `sample` suggests. Returns the points whose place is still in doubt."""
     support = np.flatnonzero(sample.coef)
-    scores = gram.product(dual.points, sample.points[support], sample.coef[support]) + best_intercept(sample)
+    scores = gram.product(dual.points, sample.points[support], sample.coef[support]) + best_intercept(sample.state())
     margins = dual.signs * scores
     inside, order, penalties = np.count_nonzero(margins < 1), np.argsort(margins), dual.penalties()
     sides = [order[dual.signs[order] == sign] for sign in (1, -1)]
