@@ -98,6 +98,8 @@ def _show_decision(page: Page, decision: ThresholdChoice) -> None:
     page.table(("", "Recall", "Precision"), rows, "lrr")
     cost = "" if decision.cost_per_row is None else f", at a cost of {figure(decision.cost_per_row)} for each row"
     page.line(f"It flags {percent(decision.flagged_share)} of rows{cost}.")
+    if decision.confidence is None and decision.goal.startswith(("Recall", "Precision")):
+        page.line("New data will miss the target about half the time. To leave room for that, add --confidence 0.9.")
 
 
 def _show_evaluation(page: Page, evaluation: Evaluation, tested_on: str) -> None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any
 
+from sklearn.metrics import get_scorer_names
+
 from margrave.errors import InputError
 from margrave.evaluation.thresholds import check_goal
 
@@ -141,6 +143,11 @@ def _check_model(settings: Settings, given: set[str]) -> None:
         raise InputError("--robust needs an unpenalised fit. Add --C inf.")
     if not settings.scorecard and (scaling := sorted(given & {"base_score", "base_odds", "double_odds"})):
         raise InputError(f"{_option(scaling[0])} needs --scorecard.")
+    schemes = ("multinomial", "ovr") if settings.model == "logistic" else ("ovr", "ovo")
+    if settings.multi_class not in (None, *schemes):
+        raise InputError(f"--model {settings.model} takes --multi-class {' or '.join(schemes)}.")
+    if isinstance(settings.scoring, str) and settings.scoring not in get_scorer_names():
+        raise InputError(f"--scoring takes a scikit-learn name, such as roc_auc or f1_macro, not {settings.scoring!r}.")
     if settings.kernel == "linear" and given & {"gamma", "sigma"}:
         raise InputError("The linear kernel has no --gamma or --sigma.")
 
