@@ -84,6 +84,8 @@ SAVED_AS = {
     "sep line": "sep=;\n" + EUROPEAN,
     "title": "Loans, 2024,,,,\n,,,,\n" + CLEAN,
     "export details": "Exported,2024-06-01,by,admin\nRows,5,of,5\n\n" + CLEAN,
+    "export details without a gap": "Source:,bank,ledger,,\nFrom,2024-01-01,to,now,\n" + CLEAN,
+    "dashes for units": f"{HEADER}\n,,-,-,\n{BODY}",
     "comments": "# made by a script\n# version 2\n" + CLEAN,
     "group names": "Customer,,Money,,\n" + CLEAN,
     "units": f"{HEADER}\n,,(EUR),%,\n{BODY}",
@@ -198,8 +200,10 @@ def test_batches_hold_the_same_rows_wherever_blocks_end(saved, small_blocks, enc
         ("colour,y\nblue,no\nred,no\nblue,yes\n", ["colour", "y"]),
         ("0,1,2\n0.5,7,1\n1.5,3,0\n", ["0", "1", "2"]),
         ("2021,2022,y\n5,7,no\n1,3,yes\n", ["2021", "2022", "y"]),
-        (",x,x\n0,5,7\n1,1,3\n", ["column_1", "x", "x_2"]),
-        (",x\n0,5\n1,1\n", ["column_1", "x"]),
+        (",x,x\n0,5,7\n1,1,3\n", ["unnamed_1", "x", "x_2"]),
+        (",x\n0,5\n1,1\n", ["unnamed_1", "x"]),
+        ("spam,text\nspam,win now\nham,see you\nspam,a prize\n", ["spam", "text"]),
+        ("^x$;*\n1,5;a\n2;b\n", ["^x$ ", "* "]),
     ],
 )
 def test_header_or_none(saved, text, names):

@@ -1,7 +1,9 @@
 """What one cell means as a number, a date or a level. Nothing here looks at a cell's neighbours."""
 
 import re
+from collections.abc import Callable
 
+import numpy as np
 import polars as pl
 
 # In a category "NA" may be Namibia and "None" an answer, so far fewer words mean missing there.
@@ -33,6 +35,7 @@ _DATE_FORMATS = {
 }
 _SPREADSHEET_DAY_OF_1970 = 25569
 _SECONDS_A_DAY = 86400
+_CELLS_TO_SEEK_REPEATS = 2000
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -48,17 +51,29 @@ def is_missing(cells: pl.Series) -> pl.Series:
 
 def spelled(cells: pl.Series) -> pl.Series:
     """Levels as they are shown: spacing tidied, 1.0 written as 1, null where missing."""
-    if cells.dtype.is_integer():
-        return cells.cast(pl.String)
-    tidy = pl.first().str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars(" \0")
-    tidy = tidy.str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
-    shown = pl.when(~pl.first().str.to_lowercase().is_in(MISSING_LEVELS)).then(pl.first())
-    return as_text(cells).to_frame("cell").select(tidy).select(shown).to_series().alias(cells.name)
+    return cells.cast(pl.String) if cells.dtype.is_integer() else _of_distinct(as_text(cells), _tidied)
 
 
 def levels(cells: pl.Series) -> pl.Series:
     """The keys by which levels are matched."""
     return spelled(cells).str.to_lowercase()
+
+
+def _tidied(text: pl.Series) -> pl.Series:
+    cell = pl.col("cell")
+    tidy = cell.str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars(" \0")
+    tidy = tidy.str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
+    shown = pl.when(~cell.str.to_lowercase().is_in(MISSING_LEVELS)).then(cell)
+    return text.to_frame("cell").lazy().select(tidy).select(shown).collect().to_series()
+
+
+def _of_distinct(text: pl.Series, function: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`function` of each cell. Where cells repeat, it sees each only once."""
+    if len(text) < _CELLS_TO_SEEK_REPEATS or 2 * text.head(_CELLS_TO_SEEK_REPEATS).n_unique() > _CELLS_TO_SEEK_REPEATS:
+        return function(text).alias(text.name)
+    distinct = text.unique()
+    results = function(distinct)
+    return text.replace_strict(distinct, results, return_dtype=results.dtype)
 
 
 def numbers(cells: pl.Series, unit: str = "") -> pl.Series:
@@ -69,11 +84,12 @@ def numbers(cells: pl.Series, unit: str = "") -> pl.Series:
         values = cells.cast(pl.Float64)
     else:
         text = as_text(cells)
-        values = text.cast(pl.Float64, strict=False)
+        values = text.str.strip_chars().cast(pl.Float64, strict=False)
         if values.null_count() > text.null_count():
             unread = (values.is_null() & text.is_not_null()).arg_true()
-            values = values.scatter(unread, _typed_numbers(text.gather(unread), unit))
-    return values.set(~values.is_finite(), None)
+            values = values.scatter(unread, _of_distinct(text.gather(unread), lambda rest: _typed_numbers(rest, unit)))
+    finite = np.isfinite(values.to_numpy())
+    return values if finite.all() else values.clone().scatter(np.flatnonzero(~finite), None)
 
 
 def _typed_numbers(text: pl.Series, unit: str) -> pl.Series:
@@ -110,9 +126,7 @@ def days(cells: pl.Series) -> pl.Series:
     """
     if cells.dtype in (pl.Date, pl.Datetime):
         return cells.dt.epoch("ms") / (1000.0 * _SECONDS_A_DAY)
-    text = as_text(cells)
-    distinct = text.drop_nulls().unique()
-    return text.replace_strict(distinct, _typed_days(distinct), default=None, return_dtype=pl.Float64)
+    return _of_distinct(as_text(cells), _typed_days)
 
 
 def _typed_days(text: pl.Series) -> pl.Series:

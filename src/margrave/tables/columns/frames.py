@@ -17,15 +17,15 @@ MAX_COLUMNS = 50_000
 def as_frame(X: Any) -> pl.DataFrame:
     """From a polars or pandas frame, a dict of columns, a list of rows or a dense array."""
     if isinstance(X, pl.DataFrame):
-        return X
+        return X if all(name == plain_name(name) for name in X.columns) else as_frame(X.to_dict())
     if isinstance(X, pl.LazyFrame):
-        return X.collect()
+        return as_frame(X.collect())
     if hasattr(X, "to_frame"):
         return as_frame(X.to_frame())
     if isinstance(X, list) and X and isinstance(X[0], dict):
         X = {name: [row.get(name) for row in X] for name in dict.fromkeys(name for row in X for name in row)}
     if hasattr(X, "items"):
-        named = [(str(name), cells) for name, cells in X.items()]
+        named = [(plain_name(str(name)), cells) for name, cells in X.items()]
     else:
         rows = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
         if rows.ndim != 2:
@@ -54,7 +54,7 @@ def _as_series(cells: Any) -> pl.Series:
         return pl.Series(np.ascontiguousarray(cells, dtype=np.float64 if dtype.kind == "f" else None), nan_to_null=True)
     if hasattr(cells, "isna"):
         objects = [None if absent else cell for cell, absent in zip(cells.tolist(), cells.isna().tolist(), strict=True)]
-    elif np.ndim(cells) == 0:
+    elif isinstance(cells, str) or not isinstance(cells, Iterable):
         raise InputError(f"Each column must be a list of cells, not the single value {cells!r}.")
     else:
         objects = cells.tolist() if isinstance(cells, np.ndarray) else list(cells)
@@ -85,6 +85,11 @@ def check_width(columns: int) -> None:
 
 def positional_name(position: int) -> str:
     return f"column_{position + 1}"
+
+
+def plain_name(name: str) -> str:
+    """polars takes * and ^...$ for patterns. A space after them stops that, and they still match by `name_key`."""
+    return f"{name} " if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
 
 def name_key(name: str) -> str:

@@ -19,7 +19,7 @@ _SAMPLED_CELLS = 5000
 _FEW_VALUES = 12
 _ROWS_TO_SPOT_AN_ID = 20
 _ID_NAME = re.compile(
-    r"(?i:(^|[^a-z])(id|uuid|guid)$|^(id[ _.]|unnamed: 0$|(index|idx|row|no|nr|key|#)\.?$)"
+    r"(?i:(^|[^a-z])(id|uuid|guid)$|^(id[ _.]|unnamed(: 0|_1)$|(index|idx|row|no|nr|key|#)\.?$)"
     r"|^(row|record|case|serial|customer|client|account|patient|order|loan|invoice)[ _.]?(no|nr|num|number|id)\.?$)"
     r"|[a-z]I[dD]$|编号|編號|序号|序號|[单账卡学工证]号"
 )
@@ -69,6 +69,10 @@ def _guess(cells: pl.Series, total_rows: int) -> Reading:
         return _unless_constant(levels(cells), "category")
 
     sample = _sample(cells).str.strip_chars()
+    # The usual case, settled first because a table may have thousands of such columns.
+    if len(sample) and not sample.cast(pl.Float64, strict=False).has_nulls() and not _are_padded_codes(sample):
+        return _guess_numeric(cells.name, numbers(cells), total_rows)
+
     # A spreadsheet's error value says nothing about the kind of its column.
     sample = sample.filter(~is_missing(sample) & ~sample.str.contains(r"^#[A-Z/0]+[!?]$"))
     if not sample.is_empty() and not _are_padded_codes(sample):
@@ -84,7 +88,7 @@ def _guess(cells: pl.Series, total_rows: int) -> Reading:
 
 def _sample(cells: pl.Series) -> pl.Series:
     filled = cells.drop_nulls()
-    return as_text(filled.gather_every(max(1, len(filled) // _SAMPLED_CELLS)))
+    return as_text(filled.gather_every(len(filled) // _SAMPLED_CELLS) if len(filled) > _SAMPLED_CELLS else filled)
 
 
 def _are_padded_codes(sample: pl.Series) -> bool:
@@ -102,7 +106,7 @@ def _mostly_read(sample: pl.Series, values: pl.Series) -> bool:
         return True
     if values.drop_nulls().n_unique() <= _FEW_VALUES:
         repeats = len(unread) - unread.n_unique()
-        return 4 * len(unread) <= len(sample) and repeats <= 0.01 * len(sample)
+        return 4 * len(unread) <= len(sample) and repeats <= max(1, 0.01 * len(sample))
     return 5 * len(unread) <= len(sample) or (unread.n_unique() <= 3 and 2 * len(unread) <= len(sample))
 
 

@@ -13,7 +13,7 @@ from margrave.errors import InputError
 from margrave.tables.columns.frames import check_width, positional_name
 from margrave.tables.columns.spelling import DECIMAL_MARKS, UNMARKED, Spellings, find_spellings, respelled
 from margrave.tables.reading.delimited import read_delimited
-from margrave.tables.reading.header import Heading, own_names
+from margrave.tables.reading.header import Heading, own_names, unnamed
 from margrave.tables.reading.layout import Layout, ReadOptions, Request, Table
 from margrave.tables.reading.rows import with_last, without_repeated_header, without_totals
 from margrave.tables.reading.source import Source, check_size, opened, peek, shown
@@ -130,10 +130,12 @@ def _read_parquet(stream: IO[bytes], request: Request) -> tuple[Heading, Iterato
 
 def _without_unused_last_columns(frame: pl.DataFrame) -> pl.DataFrame:
     """A separator at the end of each row makes a column with no name and no cells."""
-    names = frame.columns
-    while names[-1] == positional_name(len(names) - 1) and frame[names[-1]].null_count() == frame.height and names[1:]:
-        names.pop()
-    return frame[names]
+    width = frame.width
+    while width > 1 and (last := frame.to_series(width - 1)).null_count() == frame.height:
+        if last.name not in (positional_name(width - 1), unnamed(width - 1)):
+            break
+        width -= 1
+    return frame[:, :width]
 
 
 def _table(frame: pl.DataFrame, layout: Layout, like: Layout | None, request: Request) -> Table:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from margrave.errors import InputError
 from margrave.tables.columns.cells import MISSING_VALUES
-from margrave.tables.columns.frames import check_width, matched_names, name_key, positional_name
+from margrave.tables.columns.frames import check_width, matched_names, name_key, plain_name, positional_name
 from margrave.tables.reading.layout import Request
 from margrave.wording import counted
 
@@ -17,11 +17,13 @@ Row: TypeAlias = list[str]  # stripped cells; "" where empty
 HEAD_ROWS = 200
 _MOST_TITLE_ROWS = 40
 _VOTING_COLUMNS = 200
+_MOST_DETAILS_LIKE_DATA = 3
 _ROWS_TO_KNOW_LEVELS = 8
 _LONGEST_USUAL_NAME = 60
 _VALUE = re.compile(r"[\s(+−$€£¥￥-]*[.,]?\d[\d\s.,:/'’+−eETZ年月日-]*[%)$€元]?(?: ?[AP]M)?|(?i:[+-]?inf(?:inity)?)")
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _UNIT = re.compile(r"-?|[(\[（].*[)\]）]|[^\d#?]{1,12}[23]?")
+_USUAL_NAMES = frozenset(["class", "id", "label", "message", "name", "target", "text"])
 _MISSING = frozenset(MISSING_VALUES)
 
 
@@ -64,7 +66,7 @@ def own_names(header: Row, request: Request) -> tuple[str, ...]:
     names: dict[str, None] = {}
     copies: Counter[str] = Counter()
     for position, cell in enumerate(header):
-        name = first_choice = " ".join(cell.split()) or positional_name(position)
+        name = first_choice = plain_name(" ".join(cell.split())) or unnamed(position)
         while name in names:
             copies[first_choice] += 1
             name = f"{first_choice}_{copies[first_choice] + 1}"
@@ -76,13 +78,17 @@ def own_names(header: Row, request: Request) -> tuple[str, ...]:
     return tuple(in_training.get(name, name) for name in names)
 
 
+def unnamed(position: int) -> str:
+    return f"unnamed_{position + 1}"
+
+
 def _names_by_position(rows: list[Row], width: int, request: Request) -> tuple[str, ...]:
     if request.like is None:
         return tuple(map(positional_name, range(width)))
     used = max(position + 1 for row in rows for position, cell in enumerate(row) if cell)
     for names in (request.like.names, request.needed):
         if used <= len(names) <= width or len(names) == width:
-            return (*names, *(f"unnamed_{position + 1}" for position in range(len(names), width)))
+            return (*names, *map(unnamed, range(len(names), width)))
     without = f", or {len(request.needed):,} without the target" if request.needed != request.like.names else ""
     raise InputError(
         f"{request.name} has {counted(width, 'column')} and no header that matches the model's. "
@@ -103,13 +109,7 @@ def _find_start(rows: list[Row], filled: list[int], request: Request) -> tuple[i
     columns = _Columns(body[min(len(body) // 2, _MOST_TITLE_ROWS) :] if len(body) > 1 else [])
     usual = sorted(map(_cells_filled, body[len(body) // 2 :]))[len(body) // 4]
     wide = [position for position in candidates if _is_wide(rows[position], usual)] or candidates[:1]
-    # Details of an export may be as wide as the table, but then an empty row sets them apart from its header.
-    apart = [position for position in wide[1:] if not any(rows[position - 1]) and columns.vote(rows[position]) > 1]
-    start = apart[0] if apart and sum(columns.vote(rows[p]) < 0 for p in wide if p < apart[0]) <= 2 else wide[0]
-    # Names of groups of columns repeat, or leave gaps, above the names of the columns.
-    below = rows[start + 1] if start + 1 in candidates else []
-    if len(set(filter(None, below))) > len(set(filter(None, rows[start]))) and columns.all_named_by(below):
-        start += 1
+    start = _header_below(rows, wide, columns) or wide[0]
 
     data = [rows[position] for position in filled if position > start]
     # Files that were joined end to end repeat their header.
@@ -120,6 +120,24 @@ def _find_start(rows: list[Row], filled: list[int], request: Request) -> tuple[i
     while not has_header and start > candidates[0] and _is_sparse_data(rows[start - 1], len(rows[start]), columns):
         start -= 1
     return start, has_header
+
+
+def _header_below(rows: list[Row], wide: list[int], columns: "_Columns") -> int | None:
+    """Details of an export, or names of groups of columns, may be nearly as wide as the table.
+
+    The header below them then has more names than they have, or follows an empty row.
+    """
+    most_names, rows_like_data = 0, 0
+    for position in wide:
+        row = rows[position]
+        names = len(set(filter(None, row)))
+        set_apart = not any(rows[position - 1]) and columns.vote(row) > 1 and row != rows[wide[0]]
+        if most_names and (set_apart or (names > most_names and columns.all_named_by(row))):
+            return position
+        most_names, rows_like_data = max(most_names, names), rows_like_data + (columns.vote(row) < 0)
+        if rows_like_data > _MOST_DETAILS_LIKE_DATA:
+            break
+    return None
 
 
 def _may_be_header(row: Row, request: Request) -> bool:
@@ -174,6 +192,8 @@ class _Columns:
                 vote += 1 if numbered else -holds_values
             elif cell.lower() in seen:
                 vote -= 1
+            elif cell.lower() in _USUAL_NAMES:
+                vote += 2
             elif len(cell) > _LONGEST_USUAL_NAME and not holds_values and 2 * len(seen) >= seen.total():
                 vote -= 2
             else:
@@ -182,7 +202,7 @@ class _Columns:
 
     def all_named_by(self, row: Row) -> bool:
         cells = [cell for cell, holds_values in zip(row, self.hold_values, strict=False) if holds_values]
-        return bool(cells) and self.vote(row) > 0 and not any(_VALUE.fullmatch(cell) for cell in cells)
+        return bool(cells) and self.vote(row) > 0 and not any(_VALUE.fullmatch(c) or _is_blank(c) for c in cells)
 
 
 def _numbers_columns(row: Row) -> bool:
@@ -202,5 +222,5 @@ def _is_units_row(row: Row, data: list[Row]) -> bool:
     return (
         any(cell == "-" or not _is_blank(cell) for cell in units)
         and all(map(_UNIT.fullmatch, units))
-        and all(cell in ("", "-") or cell.startswith(("(", "[", "（")) for cell in others)
+        and all(not cell.strip("-:") or cell.startswith(("(", "[", "（")) for cell in others)
     )
