@@ -12,8 +12,10 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from margrave.arrays import Features, Floats, Labels
+from margrave.errors import InputError
 from margrave.estimators.inputs import features
 from margrave.estimators.lazy import lazy_on_dask
+from margrave.matrices.device import to_host
 from margrave.problems.certificate import combined
 from margrave.scoring.scorer import Scorer
 from margrave.solvers.driver import Solution, Stopping
@@ -41,6 +43,16 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         """The class with the largest decision value."""
         scores = self._scores(X)
         return self.scorer_.labels(self.scorer_.decisions(scores))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows predicted right. Unlike scikit-learn's metrics, it takes every kind of label that `fit` does."""
+        predicted, y = np.asarray(self.predict(X)), np.asarray(to_host(y))
+        if y.size != predicted.size:
+            raise InputError(f"The predictions have shape {predicted.shape}, but y has shape {y.shape}.")
+        if isinstance(y.flat[0], str) != isinstance(predicted.flat[0], str):
+            raise InputError(f"y holds labels like {y.flat[0]!r}, but the classes are {self.classes_.tolist()}.")
+        right = (predicted == y.reshape(predicted.shape)).reshape(len(y), -1).all(axis=1)
+        return float(np.average(right, weights=to_host(sample_weight)))
 
     def _has_probabilities(self) -> bool:
         if not getattr(self, "probability", True):

@@ -15,7 +15,7 @@ from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.problem import Point
 from margrave.scoring.linear import LinearMachine
 from margrave.scoring.scorer import Scorer
-from margrave.solvers.driver import Solution
+from margrave.solvers.driver import Solution, Step, drive
 from margrave.solvers.linear.choice import solve_path
 
 Solutions = list[Solution[Point]]
@@ -67,7 +67,13 @@ class LinearClassifier(CertifiedClassifier):
     ) -> Iterator[Solution[Point]]:
         loss = task.loss(self._loss())
         stopping = self._stopping(1e-4 if loss == HINGE else 1e-6)
-        return solve_path(task.problem_rows(number), loss, penalties, start, stopping)
+        rows = task.problem_rows(number)
+        if task.scheme == "multilabel" and rows.has_intercept and not (totals := rows.class_totals(loss)).all():
+            # A label that never varies needs only an intercept, so far out that the loss rounds to 0.
+            coefficients = np.vstack([np.zeros((rows.n_columns, 1)), loss.best_constant(totals)])
+            constant = Step(Point(coefficients, np.zeros(rows.n_columns)), 0.0, 0.0)
+            return (drive([constant], stopping) for _ in penalties)
+        return solve_path(rows, loss, penalties, start, stopping)
 
     def _finish(self, task: LinearTask, solutions: Solutions, calibration: Floats | None) -> None:
         self.classes_ = task.classes

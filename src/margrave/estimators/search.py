@@ -35,6 +35,8 @@ class Axis:
 
 def log_axis(name: str, given: Any, low: float, high: float) -> Axis:
     """A count gives that many values from `low` to `high`, which may widen. Given values are kept as they are."""
+    if isinstance(given, Axis):
+        return given
     if isinstance(given, Integral) and int(given) >= 1:
         if given == 1:
             return Axis(np.array([np.sqrt(low * high)]))

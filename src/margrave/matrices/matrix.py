@@ -1,17 +1,16 @@
 """What every kind of storage offers to the linear solvers."""
 
+import math
 from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any, Self
-
-import numpy as np
 
 from margrave.arrays import Floats, Ints
 from margrave.runtime.threads import row_ranges
 
 
 class Matrix(ABC):
-    """Arguments and results are float64 arrays on the host. Methods are serial: `Design` spreads `blocks` over cores."""
+    """Arguments and results are float64 arrays on the host. `Design` spreads the `blocks` over the cores."""
 
     shape: tuple[int, int]
     entries: int
@@ -80,5 +79,7 @@ class Matrix(ABC):
         count = self._block_count()
         if count <= 1:
             return [(slice(None), self.rows(slice(None)))]
-        even_count = 2 * int(np.ceil(count / 2))
-        return [(span, self.rows(span)) for span in row_ranges(self.shape[0], -(-self.shape[0] // even_count))]
+        return [(span, self.rows(span)) for span in self._cut(2 * math.ceil(count / 2))]
+
+    def _cut(self, count: int) -> list[slice]:
+        return row_ranges(self.shape[0], -(-self.shape[0] // count))

@@ -1,5 +1,7 @@
 """A CSR matrix with sorted, distinct entries."""
 
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -111,6 +113,22 @@ class SparseMatrix(Matrix):
         values.resize(int(bounds[-1]), refcheck=False)
         return SparseMatrix(bounds[:-1], bounds[1:], indices, values, len(index))
 
+    def transposed_columns(self, index: Ints) -> "SparseMatrix":
+        """Those columns, as the rows of a new matrix. `index` must be increasing."""
+        bounds = np.zeros(len(index) + 1, np.uint64)
+        np.cumsum(self._column_counts[index], out=bounds[1:])
+        wanted, places = np.zeros(self.shape[1], bool), np.full(self.shape[1], bounds[-1])
+        wanted[index], places[index] = True, bounds[:-1]
+        rows, values = np.empty(int(bounds[-1]) + 1, np.uint32), np.empty(int(bounds[-1]) + 1, self.arrays[3].dtype)
+        loops.fill_transpose(*self.arrays, wanted, places, rows, values)
+        return SparseMatrix(bounds[:-1], bounds[1:], rows, values, self.shape[0])
+
+    @cached_property
+    def _column_counts(self) -> Ints:
+        counts = np.zeros(self.shape[1], np.uint64)
+        loops.count_columns(*self.arrays, counts)
+        return counts
+
     def shifted(self, shift: Floats) -> "SparseMatrix":
         return self.of(self.to_array() - sp.csr_array(np.ones((self.shape[0], 1))) @ sp.csr_array(shift[None]))
 
@@ -122,6 +140,12 @@ class SparseMatrix(Matrix):
         used = slice(bounds[0], bounds[-1])
         bounds = (bounds - bounds[0]).astype(np.int32 if self.entries < 2**31 else np.int64)
         return sp.csr_array((values[used], indices[used].view(np.int32), bounds), shape=self.shape)
+
+    def _cut(self, count: int) -> list[slice]:
+        """By entries, not rows: rows may be sorted by length."""
+        ends = np.cumsum(self.arrays[1] - self.arrays[0] + np.uint64(4))
+        cuts = [0, *np.searchsorted(ends, ends[-1] * np.arange(1, count, dtype=np.uint64) // count).tolist(), len(ends)]
+        return [slice(*pair) for pair in pairwise(cuts)]
 
     def _block_count(self) -> float:
         # Each block sums into a vector as long as a row, so it must hold many more entries than that.

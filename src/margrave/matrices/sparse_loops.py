@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
+from margrave.arrays import Bools, Floats, Ints
 from margrave.runtime.jit import kernel
 
 
@@ -98,6 +98,33 @@ def centre_gram(total: Floats, centre: Floats, scale: Floats) -> None:
             total[j, k] = (total[j, k] - centre[j] * total[last, k] - centred_sum * centre[k]) * scale[j] * scale[k]
     for j in range(last):
         total[last, j] = (total[last, j] - centre[j] * total[last, last]) * scale[j]
+
+
+@kernel
+def count_columns(starts: Ints, stops: Ints, indices: Ints, values: Floats, counts: Ints) -> None:
+    for i in range(len(starts)):
+        for entry in range(starts[i], stops[i]):
+            counts[indices[entry]] += 1
+
+
+@kernel
+def fill_transpose(
+    starts: Ints,
+    stops: Ints,
+    indices: Ints,
+    values: Floats,
+    wanted: Bools,
+    places: Ints,
+    rows: Ints,
+    column_values: Floats,
+) -> None:
+    """`places` is where each column's next entry goes. Those not `wanted` all go to one spare place."""
+    for i in range(len(starts)):
+        for entry in range(starts[i], stops[i]):
+            j = indices[entry]
+            place = places[j]
+            rows[place], column_values[place] = i, values[entry]
+            places[j] = place + np.uint64(wanted[j])
 
 
 @kernel

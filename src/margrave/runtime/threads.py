@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -92,8 +92,7 @@ def single_threaded_blas() -> Iterator[None]:
     with _blas_lock:
         if _blas_holders == 0:
             _blas_threads = [library.num_threads for library in _blas_libraries()]
-            for library in _blas_libraries():
-                library.set_num_threads(1)
+            _set_blas_threads([1] * len(_blas_threads))
         _blas_holders += 1
     try:
         yield
@@ -101,8 +100,15 @@ def single_threaded_blas() -> Iterator[None]:
         with _blas_lock:
             _blas_holders -= 1
             if _blas_holders == 0:
-                for library, threads in zip(_blas_libraries(), _blas_threads, strict=True):
-                    library.set_num_threads(threads)
+                _set_blas_threads(_blas_threads)
+
+
+def _set_blas_threads(counts: list[int]) -> None:
+    # threadpoolctl heeds only the first thread that sets a limit. Here the count of holders keeps order instead.
+    OpenBLASController.clear_controlling_thread(force=True)
+    for library, count in zip(_blas_libraries(), counts, strict=True):
+        library.set_num_threads(count)
+    OpenBLASController.clear_controlling_thread()
 
 
 def _run_unless_cancelled(function: Callable[[Item], Result], item: Item) -> Result:

@@ -11,7 +11,7 @@ from margrave.problems.linear.losses import Loss
 from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.rows import Fit, LocalRows
 
-_ROUNDING = 1e-14
+_ROUNDING = 1e-13
 
 
 def dual_bound(
@@ -20,9 +20,10 @@ def dual_bound(
     penalty: Penalty,
     coefficients: Floats,
     duals: Floats,
+    enough: float,
     rest: tuple[Fit, Floats] | None = None,
 ) -> float:
-    """The bound from `duals`, once they are made feasible.
+    """The bound from `duals`, once they are made feasible. No effort goes into raising it beyond `enough`.
 
     Where `rows` is a sample, `rest` gives the fit of all rows and the slopes of these. The other rows then keep
     their slopes as their dual values, and need not be visited.
@@ -43,7 +44,7 @@ def dual_bound(
     value += loss.dual_value(duals, rows.targets, weights)
     correlations = np.abs(products + rows.design.transposed_times(duals - replaced))[:-1]
     bound = penalty.lower_bound(value, correlations)
-    if rows.frame is None:
+    if bound >= enough:
         return bound
     # Without a penalty, or beside huge columns, rounding alone would spoil the bound. Allow for it, at its price.
     noise = rounding_noise(rows, duals)
@@ -53,8 +54,5 @@ def dual_bound(
 
 def rounding_noise(rows: LocalRows, duals: Floats) -> Floats:
     """(columns, 1): how large a product of a column with `duals` can be from rounding alone."""
-    assert rows.frame is not None
-    sizes = np.abs(duals)
-    mass = sizes.sum() if rows.boost is None else (rows.boost @ sizes).sum()
-    scales = rows.frame.scales
-    return np.asarray(_ROUNDING * mass * np.sqrt(scales.variance + scales.centre**2))[:, None]
+    sizes = np.einsum("ik->i", np.abs(duals)) * (1.0 if rows.boost is None else rows.boost)
+    return np.asarray(_ROUNDING * np.sqrt(sizes.sum()) * np.sqrt(rows.design.moments(sizes)[1]))[:, None]

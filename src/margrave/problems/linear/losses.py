@@ -20,6 +20,10 @@ class Loss(ABC):
     # For sampling: see `sampling.draw`.
     curvature_floor = 0.02
 
+    @property
+    @abstractmethod
+    def greatest_curvature(self) -> float: ...
+
     @abstractmethod
     def evaluate(self, scores: Floats, targets: Array, weights: Floats, curvature: Floats) -> tuple[float, Floats]:
         """The weighted sum of the losses, and its slopes. Fills `curvature` with what `curve` needs."""
@@ -39,6 +43,10 @@ class Loss(ABC):
     def own_curvature(self, curvature: Floats, weights: Floats) -> Floats:
         """How each slope moves with its own score."""
         return curvature * weights[:, None]
+
+    def damped(self, curvature: Floats, share: float) -> Floats:
+        """Moved by that share toward the greatest curvature that a row can have."""
+        return curvature + share * (self.greatest_curvature - curvature)
 
     def total_curvature(self, curvature: Floats) -> Floats:
         """(rows,), without the weights."""
@@ -67,6 +75,7 @@ class Loss(ABC):
 @dataclass(frozen=True)
 class Logistic(Loss):
     outputs = 1
+    greatest_curvature = 0.25
 
     def evaluate(self, scores: Floats, targets: Array, weights: Floats, curvature: Floats) -> tuple[float, Floats]:
         slopes = loops.exp_of_minus_magnitude(scores)
@@ -94,6 +103,10 @@ class Hinge(Loss):
     outputs = 1
     curvature_floor = 0.0
 
+    @property
+    def greatest_curvature(self) -> float:
+        return 1 / self.softness
+
     def evaluate(self, scores: Floats, targets: Array, weights: Floats, curvature: Floats) -> tuple[float, Floats]:
         slopes = np.empty_like(scores)
         return loops.hinge(scores, targets, weights, self.softness, self.cap, slopes, curvature), slopes
@@ -118,6 +131,10 @@ class Softmax(Loss):
     """Its curvature array holds the class probabilities."""
 
     outputs: int
+
+    @property
+    def greatest_curvature(self) -> float:
+        return 1 / self.outputs
 
     def evaluate(self, scores: Floats, targets: Array, weights: Floats, curvature: Floats) -> tuple[float, Floats]:
         value = loops.subtract_largest(scores, targets, weights, curvature)

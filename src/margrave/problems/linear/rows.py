@@ -89,7 +89,7 @@ class Rows(ABC):
         return np.concatenate(self.each(partial(_scores, coefficients)))
 
     def centred(self) -> Self:
-        """The same rows, measured from their weighted mean, with a `frame`. Refuses NaN and infinity."""
+        """The same rows, measured from their centre, with a `frame`. Refuses NaN and infinity."""
         if self.frame is not None:
             return self
         rows, (scales, total_weight) = self, self._measure()

@@ -29,7 +29,8 @@ class Scales:
             raise InputError(
                 f"Column {column} of X reaches {peak[column]:.3g}, and its weighted squares overflow. Rescale it."
             )
-        centre = mean if centred else np.zeros_like(mean)
+        # A mean that is small beside the spread does no harm, and may be all that one wild value made it.
+        centre = np.where(centred & (5 * mean**2 > mean_square), mean, 0.0)
         return cls(centre, np.maximum(mean_square - centre**2, 0), peak)
 
     def offsets(self) -> Floats:

@@ -22,7 +22,7 @@ from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.problem import LinearProblem, Point
 from margrave.problems.linear.rows import LocalRows, Rows
 from margrave.solvers.driver import Solution, Step, Stopping, drive
-from margrave.solvers.linear.costs import factor_cost, pass_cost, sample_size
+from margrave.solvers.linear.costs import factor_price, pass_cost, sample_size
 from margrave.solvers.linear.dual_ascent import dual_ascent
 from margrave.solvers.linear.hard_margin import hard_margin
 from margrave.solvers.linear.interior_point import interior_point
@@ -55,7 +55,7 @@ def _steps(problem: LinearProblem, start: Point | None, tolerance: float) -> Ite
         _refuse_underflow(problem)
         if isinstance(problem.loss, Hinge):
             return hard_margin(problem.rows, tolerance, _smooth, _hinge)
-        return stopping_at_separation(problem, _smooth(problem, start, tolerance))
+        return stopping_at_separation(problem, _smooth(problem, start, tolerance), tolerance)
     if problem.penalty.l1:
         problem = _centred(problem)
         return proximal_newton(problem, problem.evaluate(problem.starting_coefficients(start)), tolerance)
@@ -63,7 +63,7 @@ def _steps(problem: LinearProblem, start: Point | None, tolerance: float) -> Ite
 
 
 def _smooth(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
-    price = _factor_price(problem)
+    price = factor_price(problem, sample_size(problem))
     if price > _CHEAP_FACTOR and _suits_dual_ascent(problem):
         start = (yield from dual_ascent(problem, tolerance, patience=8)) or start
     problem = _centred(problem)
@@ -77,7 +77,7 @@ def _smooth(problem: LinearProblem, start: Point | None, tolerance: float) -> It
 
 
 def _hinge(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
-    rows, price = problem.rows, _factor_price(problem)
+    rows, price = problem.rows, factor_price(problem, sample_size(problem))
     if price > _CHEAP_FACTOR / 5 and _suits_dual_ascent(problem):
         start = (yield from dual_ascent(problem, tolerance, patience=min(3 * price, 300))) or start
     problem = _centred(problem)
@@ -91,12 +91,7 @@ def _hinge(problem: LinearProblem, start: Point | None, tolerance: float) -> Ite
 
 
 def _all_rows_hinge(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
-    return interior_point(problem, tolerance, factored=math.isfinite(_factor_price(problem)))
-
-
-def _factor_price(problem: LinearProblem) -> float:
-    """In passes over the rows."""
-    return factor_cost(problem, sample_size(problem)) / pass_cost(problem)
+    return interior_point(problem, tolerance, factored=math.isfinite(factor_price(problem, sample_size(problem))))
 
 
 def _suits_dual_ascent(problem: LinearProblem) -> bool:

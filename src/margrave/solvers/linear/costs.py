@@ -9,6 +9,12 @@ _CALL = 5e4
 _ROWS_PER_COLUMN = 8
 
 
+def factor_price(problem: LinearProblem, size: float) -> float:
+    """`factor_cost` in passes over the rows. One figure for all tiny problems, so that weights and repeats take the same steps."""
+    cost = factor_cost(problem, size)
+    return 1.0 if cost < 8 * _CALL else cost / pass_cost(problem)
+
+
 def pass_cost(problem: LinearProblem) -> float:
     outputs = problem.loss.outputs
     return _CALL + problem.rows.pass_cost * (1 if outputs == 1 else 1 + outputs / 4)

@@ -133,7 +133,7 @@ class _State:
         scores = rows.design.times(coefficients)
         value, slopes = loss.evaluate(scores, rows.targets, rows.weights, np.empty_like(scores))
         value += penalty.value(coefficients)
-        gap = relative_gap(value, dual_bound(rows, loss, penalty, coefficients, duals))
+        gap = relative_gap(value, dual_bound(rows, loss, penalty, coefficients, duals, enough=-np.inf))
         if not isinstance(loss, Hinge):
             return Point(coefficients, self._origin), value, gap
         near = np.abs(scores[:, 0] * rows.targets - 1) <= self._keep_within

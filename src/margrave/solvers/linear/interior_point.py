@@ -41,7 +41,9 @@ def interior_point(problem: LinearProblem, tolerance: float, *, factored: bool) 
         complementarity = float(weights @ np.einsum("ki,ki->i", state[:2], state[2:]))
         multipliers = signs * weights * state[0]
         if complementarity < 3 * tolerance * value:
-            bound = max(bound, dual_bound(rows, loss, penalty, coefficients, -multipliers[:, None]))
+            bound = max(
+                bound, dual_bound(rows, loss, penalty, coefficients, -multipliers[:, None], (1 - EXACT) * value)
+            )
         gap = relative_gap(value, bound)
         settled = gap <= min(tolerance, EXACT)
         step = Step(
@@ -60,7 +62,11 @@ def interior_point(problem: LinearProblem, tolerance: float, *, factored: bool) 
 
         curvature = 1 / (state[2] / state[0] + state[3] / state[1])
         hessian = Hessian(rows, loss, curvature[:, None], penalty.l2)
-        solve = preconditioners.factored(hessian, precise=True) if factored else preconditioners.diagonal_of(hessian)
+        solve = (
+            preconditioners.factored(hessian, care=preconditioners.Care.EXTREME)
+            if factored
+            else preconditioners.by_moments(*hessian.moments(), design.centre, design.constant, penalty.l2)
+        )
         moves, targets = np.zeros_like(state), np.empty(rows.count)
         aim = 0.0
         for refine in (not factored, not factored or complementarity < 1e-3 * value):

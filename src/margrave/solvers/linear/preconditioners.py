@@ -1,6 +1,7 @@
 """Approximate inverses of a Hessian. A poor one costs time, never accuracy."""
 
 from collections.abc import Callable
+from enum import IntEnum
 from functools import partial
 from typing import Any
 
@@ -10,8 +11,9 @@ from margrave.arrays import Floats
 from margrave.problems.linear.hessian import Hessian
 from margrave.problems.linear.losses import Loss
 from margrave.problems.linear.rows import Fit, LocalRows, Rows
-from margrave.runtime.blas import cholesky_in_place, cholesky_solve_in_place
+from margrave.runtime.blas import cholesky_solve_in_place
 from margrave.runtime.threads import run_all
+from margrave.solvers.linear.cholesky import deflated_cholesky, jittered_cholesky
 from margrave.solvers.linear.conjugate_gradient import Operator
 
 LARGEST_FACTOR = 6000
@@ -21,43 +23,59 @@ _SINGLE_PRECISION_FROM = 48
 _ALWAYS_BY_COLUMNS = 200
 
 
-def factored(hessian: Hessian, rows_each: float = np.inf, *, precise: bool = False) -> Operator:
+class Care(IntEnum):
+    QUICK = 0  # float32, where that leaves enough digits
+    FULL = 1  # float64, and one factor for all classes if it fits
+    EXTREME = 2  # also trusts directions that are flat to twelve digits
+
+
+def factored(hessian: Hessian, rows_each: float = np.inf, care: Care = Care.QUICK) -> Operator:
     """By Cholesky factors of the columns' Gram matrix, or of the rows' where there are fewer of those."""
     rows, outputs = hessian.rows, hessian.loss.outputs
-    joint = (rows.n_columns + 1) * outputs <= (LARGEST_FACTOR if precise and outputs > 1 else LARGEST_JOINT_FACTOR)
-    if rows.n_columns > max(rows.count, _ALWAYS_BY_COLUMNS) and rows.count and not (joint and outputs > 1):
+    joint = outputs > 1 and (rows.n_columns + 1) * outputs <= (LARGEST_FACTOR if care else LARGEST_JOINT_FACTOR)
+    if rows.n_columns > max(rows.count, _ALWAYS_BY_COLUMNS) and rows.count and not joint:
         return _without_common_shift(_by_rows(hessian))
-    single = hessian.ridge > 0 and rows.n_columns >= _SINGLE_PRECISION_FROM and not precise
-    if outputs > 1 and not joint:
-        return _without_common_shift(_by_class(hessian, rows_each, single))
-    solve = _cholesky_solver(lambda dtype: hessian.matrix(dtype, rows_each), single, outputs)
+    if not hessian.ridge or rows.n_columns < _SINGLE_PRECISION_FROM:
+        care = max(care, Care.FULL)
+    if outputs == 1:
+        solve = _solver(hessian.matrix, care, rows.boost is not None)
+        return lambda gradient: solve(gradient[:, 0])[:, None]
+    if not joint:
+        return _without_common_shift(_by_class(hessian, rows_each, care))
+    solve = _solver(partial(_joint_matrix, hessian, rows_each), care, rows.count > rows_each or rows.boost is not None)
     return _without_common_shift(lambda gradient: solve(gradient.T.ravel()).reshape(outputs, -1).T)
 
 
 def diagonal(rows: Rows, loss: Loss, fit: Fit, ridge: float) -> Operator:
     """By the exact diagonal, after centring the columns where the curvature is."""
-    return _without_common_shift(_by_diagonal(rows, rows.each(partial(_moments_at, loss, fit)), ridge))
+    assert rows.frame is not None
+    moments, totals = map(sum, zip(*rows.each(partial(_moments_at, loss, fit)), strict=True))
+    return _without_common_shift(by_moments(moments, totals, rows.frame.scales.centre, rows.has_intercept, ridge))
 
 
-def diagonal_of(hessian: Hessian) -> Operator:
-    return _by_diagonal(hessian.rows, [hessian.moments()], hessian.ridge)
+def by_moments(moments: Floats, totals: Floats, centre: Floats, constant: float, ridge: float) -> Operator:
+    """The diagonal preconditioner, from `Hessian.moments`."""
+    (sums, squares), totals = moments, np.where(totals > 0, totals, 1.0)
+    means = constant * sums / totals
+    entries = np.maximum(squares - means * sums, 1e-12 * squares) + ridge
+    inverse = np.divide(1, entries, out=np.zeros_like(entries), where=entries > 1e-290)
+    return _recentred(lambda gradient: gradient * inverse, means - centre[:, None], totals)
 
 
 def _moments_at(loss: Loss, fit: Fit, rows: LocalRows) -> tuple[Floats, Floats]:
     return Hessian(rows, loss, rows.curvature(loss, fit), 0.0).moments()
 
 
-def _by_diagonal(rows: Rows, parts: list[tuple[Floats, Floats]], ridge: float) -> Operator:
-    assert rows.frame is not None
-    totals = np.maximum(sum(part[1] for part in parts), 1e-30 * rows.frame.total_weight)
-    sums, squares = np.sum([part[0] for part in parts], axis=0)
-    means = sums / totals if rows.has_intercept else np.zeros_like(sums)
-    entries = np.maximum(squares - means * sums, 1e-12 * squares) + ridge
-    inverse = np.divide(1, entries, out=np.zeros_like(entries), where=entries > 1e-290)
-    return _recentred(lambda gradient: gradient * inverse, means - rows.frame.scales.centre[:, None], totals)
+def _joint_matrix(hessian: Hessian, rows_each: float, dtype: Any) -> tuple[Floats, Floats]:
+    """Softmax ignores a shift common to all classes. That direction gets some curvature here; steps leave it out."""
+    matrix, scales = hessian.matrix(dtype, rows_each)
+    outputs, own = hessian.loss.outputs, np.arange(hessian.rows.n_columns + 1)
+    least = matrix.diagonal().reshape(outputs, -1).min(axis=0)
+    matrix.reshape(outputs, len(own), outputs, len(own))[:, own, :, own] += least[:, None, None] / outputs
+    return matrix, scales
 
 
-def _by_class(hessian: Hessian, rows_each: float, single: bool) -> Operator:
+def _by_class(hessian: Hessian, rows_each: float, care: Care) -> Operator:
     weight, scale = hessian.units()
     ridges, scales = np.append(hessian.ridge / weight * scale * scale, 0), np.append(scale, 1) / np.sqrt(weight)
 
@@ -66,7 +84,7 @@ def _by_class(hessian: Hessian, rows_each: float, single: bool) -> Operator:
         gram.reshape(-1)[:: len(gram) + 1] += ridges
         return gram, scales
 
-    solvers = run_all(lambda chance: _cholesky_solver(partial(block, chance), single), hessian.curvature.T)
+    solvers = run_all(lambda chance: _solver(partial(block, chance), care), hessian.curvature.T)
     return lambda gradient: np.stack(run_all(lambda k: solvers[k](gradient[:, k]), range(len(solvers))), axis=1)
 
 
@@ -91,9 +109,7 @@ def _by_rows(hessian: Hessian) -> Operator:
         matrix.reshape(-1)[:: len(matrix) + 1] += 1
         return matrix, roots / np.sqrt(ridge)
 
-    solvers = run_all(
-        lambda output: _cholesky_solver(partial(system, output), False, jitter=1e-16), range(len(weights))
-    )
+    solvers = run_all(lambda output: _solver(partial(system, output), Care.EXTREME), range(len(weights)))
     squares = (scale * scale)[:, None]
 
     def solve(gradient: Floats) -> Floats:
@@ -117,43 +133,24 @@ def _recentred(solve: Operator, means: Floats, totals: Floats) -> Operator:
     return solve_with_intercept
 
 
-def _cholesky_solver(
-    build: Callable[[Any], tuple[Floats, Floats]], single: bool, outputs: int = 1, jitter: float = 1e-13
-) -> Operator:
-    """Solves with G / s sᵀ, where `build(dtype)` gives (G, s). Takes float32 if it is allowed and leaves enough digits."""
-    matrix, scales = build(np.float32 if single else np.float64)
-    if outputs > 1:
-        # Softmax ignores a shift common to all classes. Give that direction some curvature; steps leave it out.
-        blocks, own = matrix.reshape(outputs, -1, outputs, len(matrix) // outputs), np.arange(len(matrix) // outputs)
-        blocks[:, own, :, own] += matrix.diagonal().reshape(outputs, -1).mean(axis=0)[:, None, None] / outputs
-    entries = matrix.diagonal() + 0.01
-    factor = regularised_cholesky(matrix, 1e-6 if single else jitter)
-    if single and (factor.diagonal() ** 2 < 1e-5 * entries).any():
-        return _cholesky_solver(build, False, outputs)
+def _solver(build: Callable[[Any], tuple[Floats, Floats]], care: Care, sampled: bool = True) -> Operator:
+    """Solves with G / s sᵀ, where `build(dtype)` gives (G, s)."""
+    matrix, scales = build(np.float64 if care else np.float32)
+    if care:
+        factor = deflated_cholesky(matrix, sampled) if care == Care.FULL else jittered_cholesky(matrix)
+    else:
+        factor = jittered_cholesky(matrix, 1e-6)
+        if (factor.diagonal() ** 2 < 1e-5 * matrix.diagonal()).any():
+            return _solver(build, Care.FULL, sampled)
 
     def solve(gradient: Floats) -> Floats:
         scaled = gradient * scales
-        if not single:
-            cholesky_solve_in_place(factor, scaled)
-            return scaled * scales
-        size = np.abs(scaled).max() or 1.0
-        scaled = (scaled / size).astype(np.float32)
+        size = 1.0 if care else np.abs(scaled).max() or 1.0
+        scaled = scaled if care else (scaled / size).astype(np.float32)
         cholesky_solve_in_place(factor, scaled)
         return np.asarray(scaled * (scales * size))
 
     return solve
-
-
-def regularised_cholesky(matrix: Floats, jitter: float) -> Floats:
-    """The factor of a matrix whose entries are near 1, with its diagonal raised by the least share that gives one."""
-    extra = np.abs(matrix.diagonal()) + 0.01
-    while jitter < 1e6:
-        factor = matrix.copy()
-        factor.reshape(-1)[:: len(factor) + 1] += jitter * extra
-        if cholesky_in_place(factor):
-            return factor
-        jitter *= 100
-    return np.eye(len(matrix), dtype=matrix.dtype)
 
 
 def _without_common_shift(solve: Operator) -> Operator:

@@ -1,5 +1,6 @@
 """Turning a nearly optimal point of a smooth loss into a certificate."""
 
+from functools import cache, partial
 from itertools import islice
 
 import numpy as np
@@ -13,9 +14,9 @@ from margrave.problems.linear.rows import LocalRows
 from margrave.solvers.driver import Step
 from margrave.solvers.linear.conjugate_gradient import Operator, conjugate_gradient
 
-_MOST_CORRECTIONS = 25
-# The remaining step, relative to the largest coefficient, as a share of the square root of the tolerance.
-_SETTLED = 0.1
+_MOST_CORRECTIONS = 60
+# The remaining step, relative to each coefficient, as a share of the square root of the tolerance.
+_SETTLED = 0.3
 
 
 class Prover:
@@ -44,8 +45,8 @@ class Prover:
         """A small gap can hide a wrong coefficient on a rare column, so the remaining step is bounded too."""
         reach = self._problem.frame.reach
         size = np.abs(coefficients * reach)
-        largest = max(size[:-1].max(), 1e-4 * size[-1].max(), 1e-6)
-        return bool(np.abs(step * reach).max() <= _SETTLED * np.sqrt(self._tolerance) * largest)
+        floor = min(max(size[:-1].max(), 1e-4 * size[-1].max(), 1e-6), 1.0)
+        return bool((np.abs(step * reach) <= _SETTLED * np.sqrt(self._tolerance) * (size + floor)).all())
 
 
 def corrected_bound(
@@ -65,24 +66,24 @@ def corrected_bound(
         residual[:-1] += penalty.l1 * np.sign(coefficients[:-1])
         free[:-1] = coefficients[:-1] != 0
         residual *= free
-    noise = rounding_noise(sample, slopes) / 2
+    noise = cache(partial(rounding_noise, sample, slopes))
 
     def is_negligible(residual: Floats) -> bool:
-        excess = np.maximum(np.abs(residual[:-1]) - noise, 0)
-        largest = excess.max()
-        if abs(residual[-1]).max() > 0.01 * np.sqrt(tolerance) * here.value / problem.rows.n_columns:
-            return False
+        largest = residual.max()
         if largest <= 0.2 * tolerance * penalty.l1:
             return True
-        return bool(largest < 1e100 and np.vdot(excess, excess) <= 0.4 * tolerance * here.value * penalty.l2)
+        return bool(largest < 1e100 and np.vdot(residual, residual) <= 0.4 * tolerance * here.value * penalty.l2)
 
     duals = slopes
-    if penalty.absent or not is_negligible(residual):
+    if not is_negligible(np.abs(residual)):
         hessian, move = Hessian(sample, loss, curvature, penalty.l2), np.zeros_like(residual)
         corrections = conjugate_gradient(lambda v: free * hessian.times(v), lambda r: free * solve(r), residual)
-        for move, remainder, _ in islice(corrections, _MOST_CORRECTIONS):  # noqa: B007
-            if is_negligible(remainder):
+        for count, (move, remainder, _) in enumerate(islice(corrections, _MOST_CORRECTIONS)):  # noqa: B007
+            excess = np.abs(remainder[:-1])
+            if is_negligible(excess) or (
+                (count or penalty.absent) and is_negligible(np.maximum(excess - noise() / 2, 0))
+            ):
                 break
         duals = slopes - loss.curve(curvature, sample.weights, sample.design.times(move))
     rest = None if sample is problem.rows else (here.fit, slopes)
-    return dual_bound(sample, loss, penalty, coefficients, duals, rest)
+    return dual_bound(sample, loss, penalty, coefficients, duals, (1 - tolerance) * here.value, rest)

@@ -4,6 +4,7 @@ Each step minimises a quadratic model of the loss plus the exact penalty, over t
 most want to join them (Lee, Sun and Saunders 2014).
 """
 
+import itertools
 from collections.abc import Iterator
 from functools import cache, partial
 
@@ -22,21 +23,27 @@ from margrave.solvers.linear.stalling import Stall
 
 _LEAST_NEWCOMERS = 100
 _ROWS_PER_COLUMN = 12
+_STEPS_BEFORE_CARE = 20
 
 
 def proximal_newton(problem: LinearProblem, here: Evaluation, tolerance: float) -> Iterator[Step[Point]]:
     rows, loss, penalty = problem.rows, problem.loss, problem.penalty
     prover, stall = Prover(problem, tolerance), Stall()
-    growth, predicted = 1.0, here.value
-    while True:
+    growth, damping, predicted = 1.0, 0.0, here.value
+    for count in itertools.count():
         columns = _working_set(problem, here)
         kept = np.append(columns, rows.n_columns)
-        size = growth * max(_ROWS_PER_COLUMN * len(kept), 5000) * max(1, loss.outputs / 2)
+        size = growth * max(_ROWS_PER_COLUMN * rows.n_columns, 5000) * max(1, loss.outputs / 2)
         sample, curvature = rows.sample(loss, here.fit, size)
-        model = quadratic_model(Hessian(sample.with_columns(columns), loss, curvature, penalty.l2), precise=growth > 8)
+        # Rows with no curvature would not resist a step that ruins them, so they are lent some while steps are long.
+        remaining = predicted / here.value if count else 0.0
+        hessian = Hessian(sample, loss, loss.damped(curvature, min(1.0, damping + 0.3 * remaining)), penalty.l2)
+        model = quadratic_model(hessian, columns, precise=growth > 8 or count > _STEPS_BEFORE_CARE)
 
         start, previous = here.coefficients[kept], predicted
-        target = minimise_model(model, start, here.gradient[kept], penalty.l1, min(0.1, (previous / here.value) ** 0.5))
+        target = minimise_model(model, start, here.gradient[kept], penalty.l1, fine=0 < remaining < 1e-5)
+        if loss.outputs > 1:
+            target[-1] += (start[-1] - target[-1]).mean()
         step = np.zeros_like(here.coefficients)
         step[kept] = start - target
         predicted = float(np.vdot(here.gradient, step) + penalty.l1 * (np.abs(start[:-1]) - np.abs(target[:-1])).sum())
@@ -49,8 +56,14 @@ def proximal_newton(problem: LinearProblem, here: Evaluation, tolerance: float) 
         if there is None:
             yield prover.step(here, None, 0.0, sample, solve)
             return
+        del model, solve
         if 0.05 * previous < predicted < 1e-3 * here.value:
             growth *= 2
+        achieved = (here.value - there.value) / predicted
+        if achieved < 0.25 and predicted > 1e-10 * here.value:
+            damping = min(1.0, max(4 * damping, 0.3 * predicted / here.value))
+        elif achieved > 0.45:
+            damping /= 4
         here = there
 
 
@@ -58,7 +71,7 @@ def _working_set(problem: LinearProblem, here: Evaluation) -> Ints:
     used = here.coefficients[:-1].any(axis=1)
     excess = np.abs(here.gradient[:-1]).max(axis=1) - problem.penalty.l1
     newcomers = np.flatnonzero((excess > 0) & ~used)
-    room = max(_LEAST_NEWCOMERS, np.count_nonzero(used))
+    room = max(_LEAST_NEWCOMERS, 3 * np.count_nonzero(used))
     if len(newcomers) > room:
         spread = np.sqrt(problem.frame.scales.variance[newcomers]) + 1e-150
         newcomers = newcomers[np.argpartition(excess[newcomers] / spread, -room)[-room:]]
@@ -71,7 +84,7 @@ def _on_support(model: QuadraticModel, kept: Ints, coefficients: Floats) -> Oper
     """The model's inverse on the non-zero coefficients, built only if a proof asks for it."""
     free = coefficients != 0
     free[-1] = True
-    inverse = cache(partial(model.inverse_on, free))
+    inverse = cache(partial(model.inverse_on, free, deflated=True))
 
     def solve(residual: Floats) -> Floats:
         step = np.zeros_like(residual)

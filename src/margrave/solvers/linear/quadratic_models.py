@@ -1,19 +1,24 @@
 """A Hessian on a working set, in the two forms on which coordinate descent is fast."""
 
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 import scipy.sparse as sp
 
 from margrave.arrays import Bools, Floats, Ints
+from margrave.matrices.design import Design
 from margrave.matrices.sparse import SparseMatrix
 from margrave.problems.linear.hessian import Hessian
 from margrave.runtime.blas import cholesky_solve_in_place
 from margrave.runtime.jit import inline, kernel
+from margrave.runtime.threads import run_all
 from margrave.solvers.linear import preconditioners
+from margrave.solvers.linear.cholesky import deflated_cholesky, jittered_cholesky
 from margrave.solvers.linear.conjugate_gradient import Operator
 
 _LARGEST_GRAM = 2500
+_CHEAP_GRAM = 300
 _SINGLE_PRECISION_COST = 3e6
 _COLUMN_SWEEPS = 2
 
@@ -21,52 +26,61 @@ _COLUMN_SWEEPS = 2
 class QuadraticModel(Protocol):
     """Points are (columns + 1, outputs), like all coefficients."""
 
-    # How many steps of conjugate gradients `inverse_on` deserves.
-    most_products: int
+    # Whether `inverse_on` is the inverse, or only a preconditioner.
+    is_exact: bool
 
-    def times(self, direction: Floats) -> Floats: ...
+    def times_on(self, free: Bools | None) -> Operator:
+        """The product with the Hessian, among the `free` coefficients or all."""
 
-    def coordinate_descent(self, point: Floats, gradient: Floats, l1: float, accuracy: float) -> tuple[Floats, bool]:
-        """A better point, and whether it is the best to within rounding."""
+    def coordinate_descent(self, point: Floats, gradient: Floats, l1: float) -> Floats: ...
 
-    def inverse_on(self, free: Bools) -> Operator: ...
+    def inverse_on(self, free: Bools, *, deflated: bool = False) -> Operator: ...
 
 
-def quadratic_model(hessian: Hessian, precise: bool) -> QuadraticModel:
-    rows, outputs = hessian.rows, hessian.loss.outputs
-    size, cost = (rows.n_columns + 1) * outputs, rows.gram_cost(rows.count) * outputs * max(1, (outputs - 1) / 2)
-    if size <= _LARGEST_GRAM and (precise or cost + size**3 / 50 < 1e6 + 30 * outputs * rows.pass_cost):
-        return GramModel(hessian, np.float32 if cost > _SINGLE_PRECISION_COST and not precise else np.float64)
-    return ColumnModel(hessian)
+def quadratic_model(hessian: Hessian, columns: Ints, precise: bool) -> QuadraticModel:
+    rows, size = hessian.rows, (len(columns) + 1) * hessian.loss.outputs
+    if size > _LARGEST_GRAM or not (
+        precise
+        or size <= _CHEAP_GRAM
+        or rows.gram_cost(rows.count) < 40 * rows.pass_cost
+        or not isinstance(rows.design.matrix, SparseMatrix)
+    ):
+        return ColumnModel(hessian, columns)
+    rows = rows.with_columns(columns)
+    single = not precise and rows.gram_cost(rows.count) * hessian.loss.outputs**2 > _SINGLE_PRECISION_COST
+    return GramModel(replace(hessian, rows=rows), np.float32 if single else np.float64)
 
 
 class GramModel:
     """The whole matrix. An update costs one of its rows, whatever the number of training rows."""
 
-    most_products = 1
+    is_exact = True
 
     def __init__(self, hessian: Hessian, dtype: type) -> None:
         lower, self._scales = hessian.matrix(dtype)
         self._matrix = np.empty(lower.shape)
-        _fill_symmetric(lower, 1e-6 if dtype == np.float32 else 1e-13, self._matrix)
+        _fill_symmetric(lower, 1e-6 if dtype == np.float32 else 0.0, self._matrix)
         self._shape = hessian.loss.outputs, hessian.rows.n_columns + 1
 
-    def times(self, direction: Floats) -> Floats:
-        return self._unlisted(self._matrix @ (direction.T.ravel() / self._scales) / self._scales)
+    def times_on(self, free: Bools | None) -> Operator:
+        kept = True if free is None else free
+        return lambda v: kept * self._unlisted(self._matrix @ (v.T.ravel() / self._scales) / self._scales)
 
-    def coordinate_descent(self, point: Floats, gradient: Floats, l1: float, accuracy: float) -> tuple[Floats, bool]:
+    def coordinate_descent(self, point: Floats, gradient: Floats, l1: float) -> Floats:
         scales, size = self._scales, len(self._scales)
         scaled, thresholds = point.T.ravel() / scales, l1 * scales
         thresholds[self._shape[1] - 1 :: self._shape[1]] = 0
         start = scaled.copy()
         # As many sweeps as a Newton step would cost.
         sweeps = min(1000, int(5 + size / 30 + 1e6 / size**2))
-        exact = _descend_gram(self._matrix, thresholds, sweeps, 1e-6 * accuracy, scaled, gradient.T.ravel() * scales)
-        return np.where(self._unlisted(scaled == start), point, self._unlisted(scaled * scales)), exact
+        _descend_gram(self._matrix, thresholds, sweeps, scaled, gradient.T.ravel() * scales)
+        return np.where(self._unlisted(scaled == start), point, self._unlisted(scaled * scales))
 
-    def inverse_on(self, free: Bools) -> Operator:
+    def inverse_on(self, free: Bools, *, deflated: bool = False) -> Operator:
         index = np.flatnonzero(free.T)
-        factor = preconditioners.regularised_cholesky(self._matrix.take(index, 0).take(index, 1), 1e-14)
+        part = self._matrix.take(index, 0).take(index, 1)
+        # Along a flat direction the penalty alone decides, and a long step is right. Only rounding must not cause one.
+        factor = deflated_cholesky(part, sampled=False) if deflated else jittered_cholesky(part, 1e-11)
 
         def solve(residual: Floats) -> Floats:
             part, step = (residual.T.ravel() * self._scales)[index], np.zeros(len(self._scales))
@@ -83,27 +97,53 @@ class GramModel:
 class ColumnModel:
     """The columns themselves, for working sets too large for a Gram matrix. An update costs one column."""
 
-    most_products = 50
+    is_exact = False
 
-    def __init__(self, hessian: Hessian) -> None:
-        self._hessian, rows = hessian, hessian.rows
-        self.times = hessian.times
-        self._columns = SparseMatrix.of(sp.csc_array(rows.design.matrix.to_array()).T)
-        self._diagonal = preconditioners.diagonal_of(hessian)
+    def __init__(self, hessian: Hessian, columns: Ints) -> None:
+        self._hessian, design = hessian, hessian.rows.design
+        self._centre, self._constant = design.centre[columns], design.constant
+        if isinstance(design.matrix, SparseMatrix):
+            self._columns = design.matrix.transposed_columns(columns)
+        else:
+            self._columns = SparseMatrix.of(sp.csr_array(design.matrix.columns(columns).to_array().T))
+        own = hessian.own_weights()
+        transposed = Design(self._columns, np.zeros(len(own.T)), 0.0)
+        sums = transposed.times(np.vstack([own.T, np.zeros(len(own))]))
+        moments = (
+            np.stack([sums, np.stack([transposed.distances(weights) for weights in own], axis=1)]),
+            own.sum(axis=1),
+        )
+        self._diagonal = preconditioners.by_moments(*moments, self._centre, self._constant, hessian.ridge)
 
-    def coordinate_descent(self, point: Floats, gradient: Floats, l1: float, accuracy: float) -> tuple[Floats, bool]:
-        hessian, design = self._hessian, self._hessian.rows.design
+    def times_on(self, free: Bools | None) -> Operator:
+        hessian = self._hessian
+        used = np.arange(len(self._centre)) if free is None else np.flatnonzero(free[:-1].any(axis=1))
+        columns, centre = self._columns if free is None else self._columns.rows(used), self._centre[used]
+
+        def times(direction: Floats) -> Floats:
+            coef, product = direction[used], np.zeros_like(direction)
+            changes = sum(run_all(lambda block: block[1].transposed_times(coef[block[0]]), columns.blocks))
+            changes += self._constant * direction[-1] - centre @ coef
+            moves = hessian.loss.curve(hessian.curvature, hessian.rows.weights, changes)
+            sums = np.einsum("ik->k", moves)
+            raw = np.concatenate(run_all(lambda block: block[1].times(moves), columns.blocks))
+            product[used], product[-1] = raw - centre[:, None] * sums + hessian.ridge * coef, self._constant * sums
+            return product if free is None else free * product
+
+        return times
+
+    def coordinate_descent(self, point: Floats, gradient: Floats, l1: float) -> Floats:
         # Sparse columns are not centred, so work with the intercept that goes with them.
         raw, raw_gradient = point.copy(), gradient.copy()
-        raw[-1] = design.intercept(point)
-        raw_gradient[:-1] += design.centre[:, None] * gradient[-1]
-        chances = np.ascontiguousarray(hessian.curvature.T)
-        terms = hessian.rows.weights * chances, chances, hessian.ridge, l1, design.constant
+        raw[-1] -= self._centre @ point[:-1]
+        raw_gradient[:-1] += self._centre[:, None] * gradient[-1]
+        chances = np.ascontiguousarray(self._hessian.curvature.T)
+        terms = self._hessian.rows.weights * chances, chances, self._hessian.ridge, l1, self._constant
         _descend_columns(*self._columns.arrays, *terms, raw_gradient, raw)
-        raw[-1] += design.centre @ raw[:-1]
-        return raw, False
+        raw[-1] += self._centre @ raw[:-1]
+        return raw
 
-    def inverse_on(self, free: Bools) -> Operator:
+    def inverse_on(self, free: Bools, *, deflated: bool = False) -> Operator:
         return lambda residual: free * self._diagonal(free * residual)
 
 
@@ -117,13 +157,11 @@ def _fill_symmetric(lower: Floats, jitter: float, matrix: Floats) -> None:
     for j in range(len(lower)):
         for k in range(j):
             matrix[j, k] = matrix[k, j] = lower[j, k]
-        matrix[j, j] = abs(lower[j, j]) * (1 + jitter) + 1e-15
+        matrix[j, j] = lower[j, j] * (1 + jitter) if lower[j, j] > 0 else 1e-10
 
 
 @kernel
-def _descend_gram(
-    matrix: Floats, thresholds: Floats, sweeps: int, accuracy: float, point: Floats, gradient: Floats
-) -> bool:
+def _descend_gram(matrix: Floats, thresholds: Floats, sweeps: int, point: Floats, gradient: Floats) -> None:
     total = 0.0
     for _ in range(sweeps):
         gain = 0.0
@@ -136,9 +174,8 @@ def _descend_gram(
                 for k in range(len(point)):
                     gradient[k] += change * matrix[j, k]
         total += gain
-        if gain <= accuracy * total:
-            return True
-    return False
+        if gain <= 1e-8 * total:
+            break
 
 
 @kernel

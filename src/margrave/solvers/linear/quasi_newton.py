@@ -16,12 +16,14 @@ from margrave.problems.linear.rows import LocalRows
 from margrave.solvers.driver import Step
 from margrave.solvers.linear import preconditioners
 from margrave.solvers.linear.conjugate_gradient import Operator
-from margrave.solvers.linear.costs import factor_cost, pass_cost, sample_size
+from margrave.solvers.linear.costs import factor_price, sample_size
 from margrave.solvers.linear.line_search import descend
 from margrave.solvers.linear.proof import Prover
 from margrave.solvers.linear.stalling import Stall
 
 _MEMORY = 20
+# The count of slow rounds at which factors are made with the utmost care.
+_LAST_RESORT = 8
 
 
 def quasi_newton(
@@ -33,7 +35,7 @@ def quasi_newton(
     while True:
         sample, solve = _initial_matrix(problem, here, size, slow_rounds, factored)
         # A refresh is worth this many steps.
-        price = factor_cost(problem, size) / pass_cost(problem) if factored else 3.0
+        price = factor_price(problem, size) if factored else 3.0
         history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
         refreshed_at, age, rates = here.value, 0, []
         while True:
@@ -45,7 +47,9 @@ def quasi_newton(
             if there is None:
                 if age == 0 or stall.stalled:
                     yield prover.step(here, None, 0.0, sample, solve)
-                    return
+                    if slow_rounds >= _LAST_RESORT or not factored:
+                        return
+                    slow_rounds, size, stall = _LAST_RESORT, 4 * size, Stall()
                 break
             moved, change = there.coefficients - here.coefficients, there.gradient - here.gradient
             if (overlap := float(np.vdot(moved, change))) > 0:
@@ -55,7 +59,7 @@ def quasi_newton(
                 break
             if factored and age >= 2 + 2 * price and rates[-1] > 0.05 * rates[-2]:
                 slow_rounds += 1
-                size *= 1.5
+                size *= 4 if problem.penalty.absent else 1.5
                 break
 
 
@@ -66,7 +70,9 @@ def _initial_matrix(
     sample, curvature = rows.sample(loss, here.fit, size * max(1, loss.outputs / 2))
     if not factored:
         return sample, preconditioners.diagonal(rows, loss, here.fit, ridge)
-    return sample, preconditioners.factored(Hessian(sample, loss, curvature, ridge), size, precise=slow_rounds >= 4)
+    return sample, preconditioners.factored(
+        Hessian(sample, loss, curvature, ridge), size, preconditioners.Care(min(2 * slow_rounds // _LAST_RESORT, 2))
+    )
 
 
 def _two_loop(gradient: Floats, history: deque[tuple[Floats, Floats, float]], solve: Operator, rescale: bool) -> Floats:

@@ -1,5 +1,9 @@
-"""Ending an unpenalised logistic fit that has no optimum."""
+"""Ending an unpenalised logistic fit that has no optimum.
 
+Under separation there is a direction that changes some scores by whole units, and the loss by next to nothing.
+"""
+
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -7,32 +11,66 @@ from functools import partial
 import numpy as np
 
 from margrave.arrays import Floats
+from margrave.problems.linear.hessian import Hessian
 from margrave.problems.linear.problem import LinearProblem, Point
 from margrave.problems.linear.rows import LocalRows
 from margrave.solvers.driver import Step
+from margrave.solvers.linear import preconditioners
+from margrave.solvers.linear.costs import factor_cost, sample_size
 
 _CAVEAT = "The classes are separated, so without a penalty the loss has no minimum and some coefficients are infinite."
+# Log-odds at which a row's curvature is lost in rounding.
+_SATURATED = 15
 
 
-def stopping_at_separation(problem: LinearProblem, steps: Iterator[Step[Point]]) -> Iterator[Step[Point]]:
-    """Under separation, steps go on changing the scores by whole units after the loss has stopped changing."""
-    reach = problem.frame.reach
-    previous = next(steps)
-    flat = 1e-10 * previous.objective
-    yield previous
-    for step in steps:
+def stopping_at_separation(
+    problem: LinearProblem, steps: Iterator[Step[Point]], tolerance: float
+) -> Iterator[Step[Point]]:
+    step = next(steps)
+    flat = 1e-10 * step.objective
+    yield step
+    for following in steps:
+        previous, step = step, following
         if not step.settled and previous.objective - step.objective < flat:
-            change = step.point.coefficients - previous.point.coefficients
-            moves = np.abs(change * reach)[:-1].max(axis=1)
-            large = moves.max() > 5e-3 * np.abs(step.point.coefficients * reach).max()
-            if large and max(problem.rows.each(partial(_largest_move, change))) > 0.1:
-                columns = np.flatnonzero(moves > 0.02 * moves.max())
-                point = replace(step.point, separating=tuple(columns.tolist()))
-                yield Step(point, step.objective, step.gap, settled=False, caveat=_CAVEAT)
-                return
-        previous = step
+            direction = step.point.coefficients - previous.point.coefficients
+        elif step.settled and step.gap <= tolerance:
+            direction = _leap(problem, step, flat)
+        else:
+            direction = None
+        if separated := _separated(problem, step, direction):
+            break
         yield step
+    else:
+        separated = _separated(problem, step, _leap(problem, step, flat))
+    if separated:
+        yield separated
 
 
-def _largest_move(change: Floats, rows: LocalRows) -> float:
-    return float(np.abs(rows.design.times(change)).max(initial=0, where=rows.weights[:, None] > 0))
+def _leap(problem: LinearProblem, step: Step[Point], flat: float) -> Floats | None:
+    """One long step can carry the separated rows out of sight. It leaves a part that the Hessian cannot see."""
+    coefficients, size = step.point.coefficients, sample_size(problem)
+    if np.abs(coefficients * problem.frame.reach).sum() < _SATURATED or math.isinf(factor_cost(problem, size)):
+        return None
+    sample, curvature = problem.rows.sample(problem.loss, problem.evaluate(coefficients).fit, size)
+    hessian = Hessian(sample, problem.loss, np.where(curvature > math.exp(-_SATURATED), curvature, 0), 0.0)
+    unseen = coefficients - preconditioners.factored(hessian, care=preconditioners.Care.FULL)(
+        hessian.times(coefficients)
+    )
+    return unseen if problem.evaluate(coefficients + unseen).value <= step.objective + flat else None
+
+
+def _separated(problem: LinearProblem, step: Step[Point], direction: Floats | None) -> Step[Point] | None:
+    if direction is None:
+        return None
+    reach = problem.frame.reach
+    moves = np.abs(direction * reach)[:-1].max(axis=1)
+    if moves.max() <= 5e-3 * np.abs(step.point.coefficients * reach).max():
+        return None
+    if max(problem.rows.each(partial(_largest_move, direction))) < 0.1:
+        return None
+    columns = tuple(np.flatnonzero(moves > 0.02 * moves.max()).tolist())
+    return replace(step, point=replace(step.point, separating=columns), settled=False, caveat=_CAVEAT)
+
+
+def _largest_move(direction: Floats, rows: LocalRows) -> float:
+    return float(np.abs(rows.design.times(direction)).max(initial=0, where=rows.weights[:, None] > 0))

@@ -1,0 +1,36 @@
+"""The GPU code path, on a simulated device that refuses to mix with host arrays."""
+
+import importlib.util
+
+import array_api_strict as xp
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from margrave import InputError, LinearSVC, LogisticRegression, LogisticRegressionCV
+from tests.linear.test_optimum import MODELS
+
+
+def on_device(array):
+    return xp.asarray(array, device=xp.Device("device1"))
+
+
+@pytest.mark.parametrize(
+    ("model", "n_classes"),
+    [*MODELS.values(), (LogisticRegressionCV(Cs=2), 2), (LinearSVC(probability=True, multi_class="ovo"), 3)],
+)
+@pytest.mark.parametrize(("n", "dtype"), [(100, np.float64), (30_000, np.float32)])
+def test_a_device_gives_the_answer_of_the_host(model, n_classes, n, dtype):
+    r = np.random.RandomState(0)
+    Z = r.randn(n, 4)
+    X, y = (Z + [0, 1e4, 0, 0]).astype(dtype), (Z @ r.randn(4, n_classes) + r.gumbel(size=(n, n_classes))).argmax(1)
+    weights = np.arange(n) % 3.0
+    host, device = clone(model).fit(X, y, weights), clone(model).fit(on_device(X), on_device(y), on_device(weights))
+    assert device.certificate_.objective == pytest.approx(host.certificate_.objective, rel=1e-6)
+    assert np.mean(device.predict(on_device(X)) == host.predict(X)) > 0.999
+
+
+@pytest.mark.skipif(importlib.util.find_spec("cupy") is not None, reason="there may be a GPU")
+def test_asking_for_a_missing_gpu_is_an_error():
+    with pytest.raises(InputError, match="GPU"):
+        LogisticRegression(device="cuda").fit([[0.0], [1.0]], [0, 1])
