@@ -21,7 +21,9 @@ from margrave.runtime import threads
 from tests.kernel_oracle import blobs, kernel_matrix, rings
 
 
-@parametrize_with_checks([SVC(), SVC(probability=True, multi_class="ovr"), SVC(kernel="precomputed")])
+@parametrize_with_checks(
+    [SVC(), SVC(probability=True, multi_class="ovr"), SVC(kernel="precomputed"), SVC(kernel="linear")]
+)
 def test_scikit_learns_contract(estimator, check):
     check(estimator)
 
@@ -41,6 +43,33 @@ def test_same_model_and_attributes_as_scikit_learn(kernel, classes):
     for shape in ("ovr", "ovo"):
         ours.decision_function_shape = theirs.decision_function_shape = shape
         assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-3)
+
+
+def test_the_linear_kernel_on_raw_columns():
+    random = np.random.RandomState(5)
+    Z = random.randn(100, 3)
+    y = random.rand(100) < 1 / (1 + np.exp(-Z @ (1, -1, 1.5)))
+    model = SVC(kernel="linear").fit(Z * (2e4, 12, 0.5) + (6e4, 45, 1), y)
+    assert_allclose(model.coef_[0], (4.86124e-5, -0.0324482, 1.73838), rtol=1e-3)
+    assert model.certificate_.objective == pytest.approx(55.024146, rel=1e-4)
+
+
+@pytest.mark.parametrize("multi_class", ["ovo", "ovr"])
+@pytest.mark.parametrize("classes", [2, 5])
+def test_labels_from_float32_are_those_of_the_decision_values(classes, multi_class):
+    X, y = blobs(1500, classes, 2, seed=1)
+    model = SVC(multi_class=multi_class, gamma=3.0).fit(X, y)
+    # Bisection between rows of different labels puts rows ever closer to a boundary.
+    first, last = X[y == 0][:250], X[y == 1][:250]
+    rows = []
+    for _ in range(30):
+        rows.append((first + last) / 2)
+        same = (model.predict(rows[-1]) == 0)[:, None]
+        first, last = np.where(same, rows[-1], first), np.where(same, last, rows[-1])
+    rows = np.concatenate(rows)
+    rough, error = model.scorer_.machine.rough_scores(rows)
+    assert 0 < 4 * np.abs(rough - model.scorer_.machine.scores(rows)).max() < error
+    assert_array_equal(model.predict(rows), model.scorer_.labels(model.decision_function(rows)))
 
 
 def test_one_against_the_rest_is_a_model_for_each_class():

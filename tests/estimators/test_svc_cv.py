@@ -51,6 +51,13 @@ def test_a_callable_scorer_sees_each_folds_model():
     assert_allclose(scores(lambda model, X, y: accuracy_score(y, model.predict(X))), scores("accuracy"))
 
 
+def test_the_linear_kernel_searches_C_alone():
+    X, y = blobs(90, 3)
+    model = SVCCV(kernel="linear", Cs=[0.01, 1], cv=3).fit(X, y)
+    assert model.search_.validation.shape == (3, 1, 2) and model.Cs_[model.search_.best[1]] == model.C_
+    assert_allclose(model.dual_coef_, SVC(kernel="linear", C=model.C_).fit(X, y).dual_coef_, atol=1e-3)
+
+
 def test_a_precomputed_kernel_searches_C_alone():
     X, y = rings(150)
     given = SVCCV(kernel="precomputed", Cs=[0.1, 10], probability=True).fit(kernel_matrix(X, X), y)

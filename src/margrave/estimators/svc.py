@@ -5,8 +5,10 @@ from typing import Any, Self
 import numpy as np
 
 from margrave.arrays import Floats
-from margrave.estimators.svc_base import TOLERANCE, KernelClassifier
+from margrave.estimators.parameters import check_parameters
+from margrave.estimators.svc_base import RULES, TOLERANCE, KernelClassifier
 from margrave.estimators.svc_folds import FoldFitter
+from margrave.estimators.svc_linear import LinearKernelSVC
 from margrave.runtime.threads import single_threaded_blas
 from margrave.scoring.scorer import Scheme
 
@@ -73,6 +75,10 @@ class SVC(KernelClassifier):
         self.device = device
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        check_parameters(self, RULES)
+        if self.kernel == "linear":
+            self._adopt(LinearKernelSVC.like(self).fit(X, y, sample_weight), self.C)
+            return self
         with single_threaded_blas():
             task = self._task(X, y, sample_weight)
             kernel = self._kernel(task.gamma(self.gamma) if self._uses_gamma else 1.0)

@@ -1,5 +1,6 @@
 """What `SVC` and `SVCCV` share: the final fit, and scikit-learn's fitted attributes."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -7,22 +8,25 @@ import numpy as np
 
 from margrave.arrays import Features, Floats, Labels
 from margrave.estimators.calibration import platt_calibration
-from margrave.estimators.inputs import require_finite, training_set
+from margrave.estimators.inputs import TrainingSet, require_finite, training_set
 from margrave.estimators.lazy import lazy_on_dask
 from margrave.estimators.multiclass import scheme_of
-from margrave.estimators.parameters import Rule, check_parameters, integer_from, number, one_of
+from margrave.estimators.parameters import Rule, integer_from, number, one_of
+from margrave.estimators.svc_linear import KeepsMultipliers
 from margrave.estimators.svc_task import KernelTask
 from margrave.estimators.svm import SupportVectorMachine
 from margrave.problems.kernel.function import Kernel
 from margrave.problems.kernel.gram import Gram
-from margrave.scoring.kernel import KernelMachine
+from margrave.scoring.kernel import KernelMachine, leads
+from margrave.scoring.linear import LinearMachine
 from margrave.scoring.scorer import Scheme, Scorer
+from margrave.solvers.driver import Solution
 from margrave.solvers.kernel.solve import Fit
 
 GAMMA = one_of("scale", "auto") | number("a finite number from 0", lambda value: 0 <= value < np.inf)
 
 TOLERANCE = 1e-4
-_RULES = {
+RULES = {
     "kernel": one_of("linear", "poly", "rbf", "sigmoid", "precomputed") | Rule("a function", callable),
     "degree": integer_from(0),
     "gamma": GAMMA,
@@ -30,6 +34,7 @@ _RULES = {
     "multi_class": one_of("ovo", "ovr"),
     "decision_function_shape": one_of("ovr", "ovo"),
 }
+_ADOPTED = ("scorer_", "certificate_", "loss_curve_", "margin_", "n_features_in_", "feature_names_in_")
 
 
 class KernelClassifier(SupportVectorMachine):
@@ -56,15 +61,9 @@ class KernelClassifier(SupportVectorMachine):
             return scorer.predict(X)
         scores, error = scorer.machine.rough_scores(X)
         decisions = scorer.decisions(scores)
-        if error:
-            # Only rows whose label that error could change need exact scores.
-            close = (np.abs(scores) <= error).any(axis=1)
-            if decisions.ndim == 2:
-                close |= (decisions >= decisions.max(axis=1, keepdims=True) - decisions.shape[1] * error).sum(
-                    axis=1
-                ) > 1
-            if close.any():
-                decisions[close] = scorer.decision_function(X[np.flatnonzero(close)])
+        # Only rows whose label that error could change need exact scores.
+        if error and len(close := np.flatnonzero(leads(scores, decisions, scorer.machine.pairwise) <= error)):
+            decisions[close] = scorer.decision_function(X[close])
         return scorer.labels(decisions)
 
     def _features(self, X: Any) -> Features:
@@ -73,7 +72,6 @@ class KernelClassifier(SupportVectorMachine):
         return super()._features(X)
 
     def _task(self, X: Any, y: Any, sample_weight: Any) -> KernelTask:
-        check_parameters(self, _RULES)
         data = training_set(self, X, y, sample_weight, check_finite=False)
         scheme = scheme_of(data.codes, len(data.classes), self.multi_class)
         return KernelTask(data, scheme, self.kernel == "precomputed")
@@ -95,32 +93,49 @@ class KernelClassifier(SupportVectorMachine):
         solutions, models = fit.run(), fit.models
         machine = task.machine(kernel, task.tables(weights, models.coef)[0], models.intercepts, C, data.weights)
 
-        self.scorer_ = Scorer(data.classes, machine, task.scheme)
+        self.scorer_, self.n_iter_ = Scorer(data.classes, machine, task.scheme), models.steps
+        self._set_margin(models.squared_norms)
+        self._describe(data, machine, solutions)
+        self._record(solutions)
+
+    def _adopt(self, linear: KeepsMultipliers, C: float) -> None:
+        """Takes over the fit of a linear SVM."""
+        vars(self).pop("feature_names_in_", None)
+        vars(self).update({name: value for name, value in vars(linear).items() if name in _ADOPTED})
+        self.n_iter_ = np.array([len(solution.loss_curve) for solution in linear.solutions], np.int32)
+        self._describe(linear.data, linear.expansion(C), linear.solutions)
+
+    def _describe(self, data: TrainingSet, machine: KernelMachine, solutions: Sequence[Solution[Any]]) -> None:
         self.classes_, self.class_weight_ = data.classes, data.class_weights
         self.support_, self.support_vectors_ = machine.support.astype(np.int32), machine.vectors
         self.n_support_ = machine.counts.astype(np.int32)
         self.dual_coef_, self.intercept_ = machine.coef, machine.intercept
-        self.gamma_ = self._gamma = kernel.gamma
+        self.gamma_ = self._gamma = machine.kernel.gamma
         self.shape_fit_ = (data.caller_rows, self.n_features_in_)
-        self.n_iter_ = models.steps
-        self.probA_ = self.probB_ = np.empty(0)
-        self._set_margin(models.squared_norms)
         self.fit_status_ = int(not all(solution.certificate.converged for solution in solutions))
-        self._record(solutions)
 
     def _calibrate(self, task: KernelTask, held_out_scores: Floats) -> None:
         data = task.data
         calibration = platt_calibration(held_out_scores, data.codes, data.weights, len(data.classes), task.scheme)
         self.scorer_ = replace(self.scorer_, calibration=calibration)
-        # LIBSVM's sigmoid is 1 / (1 + exp(A z + B)) for the first class, whose score is -z when there are two.
-        self.probA_, self.probB_ = -calibration[:, 0], calibration[:, 1] * (1 if task.scheme == "binary" else -1)
 
     @property
     def coef_(self) -> Floats:
         """(outputs, features), for the linear kernel."""
-        if self.kernel != "linear" or not self.__sklearn_is_fitted__():
-            raise AttributeError("coef_ is only available after a fit with the linear kernel.")
-        return np.asarray(self.scorer_.machine.coef_by_output() @ self.support_vectors_)  # type: ignore[attr-defined]
+        if not isinstance(self.scorer_.machine, LinearMachine):
+            raise AttributeError("coef_ is only available when using a linear kernel.")
+        return self.scorer_.machine.coef
+
+    @property
+    def probA_(self) -> Floats:
+        """With `probB_`, LIBSVM's 1 / (1 + exp(A z + B)): the chance of each problem's first class."""
+        return np.empty(0) if self.scorer_.calibration is None else -self.scorer_.calibration[:, 0]
+
+    @property
+    def probB_(self) -> Floats:
+        # With two classes our score favours the second, so LIBSVM's z is its negative.
+        side = 1 if self.scorer_.scheme == "binary" else -1
+        return np.empty(0) if self.scorer_.calibration is None else side * self.scorer_.calibration[:, 1]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

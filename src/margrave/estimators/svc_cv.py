@@ -1,6 +1,7 @@
 """The kernel support vector classifier, with C and gamma chosen by cross-validation."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -9,9 +10,11 @@ import numpy as np
 from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.estimators.folds import splitter_folds
+from margrave.estimators.parameters import check_parameters
 from margrave.estimators.search import Axis, Ledger, log_axis
-from margrave.estimators.svc_base import GAMMA, TOLERANCE, KernelClassifier
+from margrave.estimators.svc_base import GAMMA, RULES, TOLERANCE, KernelClassifier
 from margrave.estimators.svc_folds import FoldFitter
+from margrave.estimators.svc_linear import LinearKernelSVCCV
 from margrave.estimators.svc_task import KernelTask
 from margrave.runtime.threads import single_threaded_blas
 from margrave.scoring.scorer import Scheme
@@ -25,7 +28,7 @@ class SVCCV(KernelClassifier):
 
     Parameters
     ----------
-    Cs : The values to try, or how many to spread from 0.1 to 1000.
+    Cs : The values to try, or how many to spread from 0.1 to 1000 (for the linear kernel, as `LinearSVCCV` does).
     gammas : The values to try, which may include "scale" and "auto", or how many to spread from a sixteenth of
         "scale" to sixteen times it. A grid given as a count widens while the best point lies on its edge.
     cv : A number of stratified folds, a scikit-learn splitter, or a list of (train, test) index arrays.
@@ -80,6 +83,9 @@ class SVCCV(KernelClassifier):
         self.device = device
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        check_parameters(self, RULES)
+        if self.kernel == "linear":
+            return self._fit_linear(X, y, sample_weight, groups)
         with single_threaded_blas():
             task = self._task(X, y, sample_weight)
             axes = [self._gamma_axis(task), log_axis("Cs", self.Cs, *_C_RANGE)]
@@ -90,6 +96,15 @@ class SVCCV(KernelClassifier):
             self._fit_all_rows(task, kernel, task.gram(kernel), self.C_)
             if self.probability:
                 self._calibrate(task, self.search_.out_of_fold[task.data.rows])
+        return self
+
+    def _fit_linear(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
+        linear = LinearKernelSVCCV.like(self).fit(X, y, sample_weight, groups)
+        self._adopt(linear, linear.C_)
+        self.C_, self.Cs_, self.gammas_, found = linear.C_, linear.Cs_, np.ones(1), linear.search_
+        self.search_ = replace(
+            found, validation=found.validation[:, None], training=found.training[:, None], best=(0, *found.best)
+        )
         return self
 
     def _gamma_axis(self, task: KernelTask) -> Axis:

@@ -8,7 +8,7 @@ from margrave.arrays import Floats, Ints
 from margrave.estimators.folds import Fold
 from margrave.estimators.svc_task import KernelTask
 from margrave.problems.kernel.dual import UNBOUNDED
-from margrave.problems.kernel.gram import Gram
+from margrave.problems.kernel.gram import Gram, StoredGram
 from margrave.scoring.kernel import pair_outputs
 from margrave.solvers.driver import Stopping
 from margrave.solvers.kernel.solve import Fit
@@ -45,7 +45,7 @@ class FoldFitter:
         """(points, models, outputs), from one pass over the support vectors of all the models."""
         task, count = self.task, len(tables)
         size = np.sqrt((tables**2).sum(axis=2).max()) * np.mean(self.gram.radii**2)
-        gram = self.steering if size < _ROUGH_NORM else self.gram
+        gram = self.steering if isinstance(self.steering, StoredGram) and size < _ROUGH_NORM else self.gram
         used = tables.any(axis=(0, 1))
         groups = [(used, np.arange(task.n_problems))]
         if task.scheme == "ovo":

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from margrave.arrays import Floats, Ints
+from margrave.arrays import Features, Floats, Ints
 from margrave.errors import InputError
 from margrave.estimators.folds import Fold, content_folds
 from margrave.estimators.inputs import TrainingSet, require_finite
@@ -27,7 +27,7 @@ class KernelTask:
         if not np.isfinite(self.distinct.means).all():
             require_finite(self.X)
         self.codes = data.codes[self.distinct.first]
-        outputs, signs = _cells(self.codes, len(data.classes), scheme)
+        outputs, signs = cells(self.codes, len(data.classes), scheme)
         self.n_lines, self.n_problems = outputs.shape[1], int(outputs.max()) + 1
         # By problem, and within each in the points' own shuffled order.
         self._order = np.argsort(outputs.ravel(), kind="stable")
@@ -57,32 +57,38 @@ class KernelTask:
 
     def duals(self, weights: Floats, C: float) -> Duals:
         """Every problem, for each row of (sets, points) `weights` in turn. Points of weight 0 are left out."""
-        sets, cells = np.nonzero(weights[:, self._points])
-        points = self._points[cells]
+        sets, used = np.nonzero(weights[:, self._points])
+        points = self._points[used]
         starts = np.searchsorted(
-            sets * self.n_problems + self._outputs[cells], np.arange(len(weights) * self.n_problems + 1)
+            sets * self.n_problems + self._outputs[used], np.arange(len(weights) * self.n_problems + 1)
         )
-        return Duals(Dual.at_zero(points, self._signs[cells], C * weights[sets, points]), starts)
+        return Duals(Dual.at_zero(points, self._signs[used], C * weights[sets, points]), starts)
 
     def tables(self, weights: Floats, coef: Floats) -> Floats:
         """(sets, lines, points), from coefficients laid out like the `duals` for those weights."""
-        sets, cells = np.nonzero(weights[:, self._points])
+        sets, used = np.nonzero(weights[:, self._points])
         tables = np.zeros((len(weights), len(self._order)))
-        tables[sets, self._order[cells]] = coef
+        tables[sets, self._order[used]] = coef
         return tables.reshape(len(weights), -1, self.n_lines).transpose(0, 2, 1)
 
     def machine(self, kernel: Kernel, table: Floats, intercept: Floats, C: float, weights: Floats) -> KernelMachine:
         """From a table for points to one for rows, whose `weights` are those that it was fitted with."""
         rows, coef = self.distinct.shared_out(table, min(C, UNBOUNDED), weights)
-        codes = self.data.codes[rows]
-        order = np.argsort(codes * len(weights) + rows)
-        rows, coef = rows[order], np.ascontiguousarray(coef[:, order])
-        vectors = np.empty((len(rows), 0)) if self.precomputed else self.X[rows]
-        counts = np.bincount(codes, minlength=len(self.data.classes))
-        return KernelMachine(kernel, vectors, coef, intercept, counts, self.scheme == "ovo", self.data.rows[rows])
+        return machine_of_rows(self.data, self.scheme, kernel, self.X, rows, coef, intercept)
 
 
-def _cells(codes: Ints, n_classes: int, scheme: Scheme) -> tuple[Ints, Floats]:
+def machine_of_rows(
+    data: TrainingSet, scheme: Scheme, kernel: Kernel, X: Features, rows: Ints, coef: Floats, intercept: Floats
+) -> KernelMachine:
+    """Puts the supporting `rows`, and their columns of `coef`, in LIBSVM's order."""
+    order = np.argsort(data.codes[rows] * len(data.rows) + rows)
+    rows, coef = rows[order], np.ascontiguousarray(coef[:, order])
+    vectors = np.empty((len(rows), 0)) if kernel.name == "precomputed" else X[rows]
+    counts = np.bincount(data.codes[rows], minlength=len(data.classes))
+    return KernelMachine(kernel, vectors, coef, intercept, counts, scheme == "ovo", data.rows[rows])
+
+
+def cells(codes: Ints, n_classes: int, scheme: Scheme) -> tuple[Ints, Floats]:
     """(points, lines): the problem that each cell belongs to, and the point's sign in it."""
     if scheme == "ovo":
         outputs, positive = pair_outputs(n_classes)[codes], np.arange(n_classes - 1) >= codes[:, None]

@@ -17,7 +17,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 WIDTH = 64
 # `tagged` spends the last bits of each float on a position below this.
-TAG_LIMIT = 2048
+TAG_LIMIT = 4096
 
 
 def padded(count: int) -> int:

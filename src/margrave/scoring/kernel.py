@@ -17,8 +17,7 @@ if TYPE_CHECKING:
 # Up to this many multiplications, one product with many zeros beats one for each class.
 _FEW_TERMS = 1 << 20
 _MANY_VALUES = 1 << 20
-# Several times the largest error seen in float32 scores, for each unit of the coefficients' norm.
-_ROUGH_ERROR = 5e-7
+_USEFUL_ERROR = 0.1
 
 
 @dataclass(frozen=True)
@@ -43,10 +42,9 @@ class KernelMachine:
 
     def rough_scores(self, X: Features) -> tuple[Floats, float]:
         """Scores by float32 where that is faster, and a generous bound on how far they are from `scores`."""
-        if self.kernel.name == "rbf" and not is_device_array(X) and X.shape[0] * len(self.support) > _MANY_VALUES:
-            error = _ROUGH_ERROR * self._gram.cancellation * self._largest_norm
-            if error < 0.03:
-                return self._scores(self._gram.rough(), X), error
+        large = X.shape[0] * len(self.support) > _MANY_VALUES
+        if large and self.kernel.name == "rbf" and not is_device_array(X) and self._rough_error < _USEFUL_ERROR:
+            return self._scores(self._gram.rough(), X), self._rough_error
         return self.scores(X), 0.0
 
     def coef_by_output(self) -> Floats:
@@ -73,11 +71,13 @@ class KernelMachine:
             return np.concatenate(run_all(score_block, blocks)) + self.intercept
 
     @cached_property
-    def _largest_norm(self) -> float:
-        squares = np.zeros(len(self.intercept))
+    def _rough_error(self) -> float:
+        """Errors in the kernel values add in quadrature. Those of summing them grow with the partial sums."""
+        sizes, squares = np.zeros((2, len(self.intercept)))
         for vectors, outputs in self._groups:
+            sizes[outputs] += np.abs(self.coef[:, vectors]).sum(axis=1)
             squares[outputs] += (self.coef[:, vectors] ** 2).sum(axis=1)
-        return float(np.sqrt(squares.max()))
+        return float(np.finfo(np.float32).eps * (4 * self._gram.cancellation * np.sqrt(squares) + 32 * sizes).max())
 
     @cached_property
     def _gram(self) -> "Gram":
@@ -104,6 +104,19 @@ class KernelMachine:
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out the cached properties."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def leads(scores: Floats, decisions: Floats, pairwise: bool) -> Floats:
+    """How far every score of a row may move before its winning class could change."""
+    if scores.shape[1] == 1:
+        return np.abs(scores[:, 0])
+    if not pairwise:
+        runner_up, best = np.sort(scores, axis=1)[:, -2:].T
+        return np.asarray(best - runner_up) / 2
+    # A class that wins all its pairs wins the vote, whatever happens in the others.
+    winners, n_classes = decisions.argmax(axis=1), decisions.shape[1]
+    own = np.take_along_axis(scores, pair_outputs(n_classes)[winners], axis=1)
+    return np.where(np.arange(n_classes - 1) >= winners[:, None], own, -own).min(axis=1)
 
 
 @cache

@@ -139,6 +139,10 @@ class StoredGram(Gram):
         run_all(lambda piece: stored_product(self.matrix, piece.start, sources, coef, sums[piece]), pieces)
         return sums[self.place[rows]]
 
+    def _multiplier(self, columns: Ints, coef: Floats) -> Callable[[Ints], Floats]:
+        """Sums in float64, as `stored_product` does."""
+        return lambda rows: self.tile(rows, columns)[:, : len(columns)] @ coef
+
 
 class FunctionGram(Gram):
     """Values from a Python function of two matrices."""

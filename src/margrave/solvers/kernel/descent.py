@@ -15,9 +15,8 @@ from margrave.arrays import Bools, Floats, Ints
 from margrave.problems.kernel.cache import cached_if_costly
 from margrave.problems.kernel.dual import Dual
 from margrave.problems.kernel.gram import Gram, StoredGram
-from margrave.runtime.lanes import TAG_LIMIT
 from margrave.solvers.kernel.pivoting import pivot
-from margrave.solvers.kernel.selection import Survey, in_play, survey_of, working_set
+from margrave.solvers.kernel.selection import LARGE_SET, Survey, in_play, survey_of, working_set, working_set_size
 from margrave.solvers.kernel.smo import smo, workspace
 from margrave.solvers.kernel.warm_start import guess_from_sample, weighted_sample
 
@@ -25,7 +24,8 @@ _ONE_TILE = 768
 # A step ends when the tile's violation has fallen to this share of the whole problem's.
 _REDUCTION = 0.1
 _SMO_STEPS_PER_POINT = 40
-_PIVOT_BUDGET = 600_000_000  # about a tenth of a second
+# Entries that one step may visit: about a tenth of a second by either method.
+_STEP_WORK = 200_000_000
 _PATIENCE = 30
 _WORTH_SAMPLING = 5000
 # How nearly the problems behind a guess are solved.
@@ -54,7 +54,8 @@ class Descent:
         gram, working, free = cached_if_costly(source, dual.points), np.empty(0, np.intp), 0
         best, idle = (self.objective, np.inf), 0
         for turn in count():
-            survey = survey_of(dual, free)
+            size, violators = working_set_size(len(dual.points), free, turn)
+            survey = survey_of(dual, violators)
             progressed = self.objective > best[0] * (1 + 1e-13) or survey.violation < best[1]
             best, idle = (self.objective, min(best[1], survey.violation)), 0 if progressed else idle + 1
             if self.halted or idle == _PATIENCE or survey.violation <= enough or self._reached(survey):
@@ -67,7 +68,7 @@ class Descent:
             elif progressed and _fits_one_tile(dual, survey):
                 yield from self._on_one_tile(gram, dual, survey, enough)
             else:
-                working = working_set(dual, survey, working)
+                working = working_set(dual, survey, working, size)
                 points = dual.points[working]
                 self._step(gram, dual, working, gram.tile(points, points), survey)
                 yield self.objective + survey.gap
@@ -106,7 +107,7 @@ class Descent:
         stored = StoredGram.among(dual.points, tile, len(gram))
         for _ in range(_PATIENCE):
             self._step(stored, dual, everything, tile, survey)
-            survey = survey_of(dual, 0)
+            survey = survey_of(dual, 2)
             yield self.objective + survey.gap
             if self.halted or survey.violation <= enough or self._reached(survey):
                 return
@@ -114,12 +115,15 @@ class Descent:
     def _step(self, gram: Gram, dual: Dual, working: Ints, tile: Floats, survey: Survey) -> None:
         before, low, high = dual.coef[working], dual.low[working], dual.high[working]
         residual, coef = dual.residual[working], before.copy()
-        target, limit = _REDUCTION * survey.violation, _SMO_STEPS_PER_POINT * len(working)
+        target, limit = (
+            _REDUCTION * survey.violation,
+            min(_SMO_STEPS_PER_POINT * len(working), _STEP_WORK // len(working)),
+        )
         if smo(tile, (residual, coef, low, high), target, limit, workspace(tile)) == limit:
             self.laboured += 1
-            if self.may_pivot:
+            if self.may_pivot and len(working) <= LARGE_SET:
                 residual -= tile[:, : len(coef)] @ (coef - before)
-                pivot(tile, (residual, coef, low, high), target / 100, _PIVOT_BUDGET)
+                pivot(tile, (residual, coef, low, high), target / 100, 3 * _STEP_WORK)
         changed = np.flatnonzero(coef != before)
         change, moved = (coef - before)[changed], working[changed]
         slope = dual.residual[moved]
@@ -129,7 +133,7 @@ class Descent:
 
 
 def _fits_one_tile(dual: Dual, survey: Survey) -> bool:
-    return len(dual.points) <= max(_ONE_TILE, min(2 * survey.free, TAG_LIMIT))
+    return len(dual.points) <= max(_ONE_TILE, min(2 * survey.free, LARGE_SET))
 
 
 def _worth_keeping(dual: Dual, survey: Survey) -> Bools | None:

@@ -10,6 +10,8 @@ from margrave.runtime.jit import kernel
 from margrave.runtime.lanes import TAG_LIMIT
 
 _SMALLEST_SET = 512
+LARGE_SET = 2048
+_MANY_TURNS = 16
 
 
 @dataclass(frozen=True)
@@ -18,32 +20,41 @@ class Survey:
     top: float  # the greatest that can rise
     gap: float
     free: int
-    violators: Ints  # half a working set of the worst
+    violators: Ints  # the worst
 
     @property
     def violation(self) -> float:
         return self.top - self.bottom
 
 
-def survey_of(dual: Dual, expected_free: int) -> Survey:
-    """Larger working sets take fewer steps. They pay while the tile stays small beside the update that follows."""
-    n_points = len(dual.points)
-    size = max(_SMALLEST_SET, min(n_points // 24, TAG_LIMIT // 2), min(2 * expected_free, n_points // 6, TAG_LIMIT))
-    values, violators = np.empty(size // 4), np.empty((2, size // 4), np.intp)
+def survey_of(dual: Dual, wanted: int) -> Survey:
+    """With about `wanted` violators."""
+    values, violators = np.empty(wanted // 2), np.empty((2, wanted // 2), np.intp)
     top = _worst_violators(dual.residual, dual.coef, dual.high, 1.0, values, violators[0])
     bottom = -_worst_violators(dual.residual, dual.coef, dual.low, -1.0, values, violators[1])
     gap, free = estimated_gap(dual.state(), (top + bottom) / 2)
     return Survey(bottom, top, gap, free, violators.ravel())
 
 
-def working_set(dual: Dual, survey: Survey, previous: Ints) -> Ints:
-    """The worst violators, and points that the last step left free, without which successive steps zigzag."""
-    coef = dual.coef[previous]
-    candidates = np.concatenate(
-        [survey.violators, previous[(coef > dual.low[previous]) & (coef < dual.high[previous])]]
-    )
+def working_set_size(n_points: int, free: int, turn: int) -> tuple[int, int]:
+    """The size, and how many of its places go to violators.
+
+    Larger sets take fewer steps, and pay while the tile stays small beside the update that follows. A problem that
+    has taken many turns is ill-conditioned, and only a tile with all its free points will stop it from zigzagging.
+    """
+    size = max(_SMALLEST_SET, min(n_points // 24, 2 * _SMALLEST_SET), min(2 * free, n_points // 6, LARGE_SET))
+    # The larger that tile, the more turns it takes to pay for it.
+    if turn >= _MANY_TURNS * max(1, (free / 1024) ** 2) and size // 2 < free <= TAG_LIMIT - _SMALLEST_SET // 2:
+        return free + _SMALLEST_SET // 2, _SMALLEST_SET // 2
+    return size, size // 2
+
+
+def working_set(dual: Dual, survey: Survey, previous: Ints, size: int) -> Ints:
+    """The worst violators, then free points, first those of the last set."""
+    free = (dual.coef > dual.low) & (dual.coef < dual.high)
+    candidates = np.concatenate([survey.violators, previous[free[previous]], np.flatnonzero(free)[:size]])
     first = np.unique(candidates, return_index=True)[1]
-    return candidates[np.sort(first)[: 2 * len(survey.violators)]]
+    return candidates[np.sort(first)[:size]]
 
 
 def in_play(dual: Dual, survey: Survey) -> Bools:
