@@ -14,6 +14,8 @@ import margrave
 from margrave import InputError, TableClassifier
 from margrave.tables import cautions, fitting
 
+pytestmark = pytest.mark.filterwarnings("ignore::margrave.tables.cautions.LeakWarning")
+
 
 def loans(rows=400, seed=0):
     random = np.random.default_rng(seed)
@@ -50,6 +52,18 @@ def test_any_container_and_label_type(convert, labels):
     assert predicted.dtype == y.dtype and (predicted == y).all()
 
 
+@pytest.mark.parametrize(("dtype", "kind"), [("Int64", "i"), ("boolean", "b"), ("category", "i"), (object, "i")])
+def test_pandas_labels_keep_their_type(dtype, kind):
+    y = pd.Series(np.arange(40) % 2).astype(dtype)
+    assert TableClassifier(C=1).fit(np.linspace(0, 1, 40)[:, None], y).classes_.dtype.kind == kind
+
+
+def test_a_class_without_weight_is_absent():
+    frame = loans()
+    model = TableClassifier(C=1).fit(frame, "home", frame["home"] != "own")
+    assert model.classes_.tolist() == ["other", "rent"] and "a weight of 0" in model.result_.notes[0]
+
+
 def test_the_test_rows_take_no_part_in_any_choice():
     frame = loans().with_row_index("day")
     late = pl.col("day") >= 320
@@ -79,7 +93,19 @@ def test_copies_under_new_ids_do_not_flatter_the_test():
 
 def test_a_copy_of_the_target_is_flagged():
     frame = loans().with_columns(written_off=pl.col("outcome") == "bad")
-    assert "'written_off'" in TableClassifier(C=1).fit(frame, "outcome").result_.warnings[0]
+    with pytest.warns(cautions.LeakWarning, match="'written_off'"):
+        assert "'written_off'" in TableClassifier(C=1).fit(frame, "outcome").result_.warnings[0]
+
+
+def test_a_target_taken_from_the_frame_is_no_input():
+    frame = loans()
+    assert TableClassifier(C=1).fit(frame, frame["outcome"]).model_.encoder.names == ("income", "age", "home")
+
+
+def test_an_array_of_another_width_is_refused():
+    X = circles().to_numpy()
+    with pytest.raises(InputError, match="3 columns"):
+        TableClassifier(C=1).fit(X[:, :2], X[:, 2]).predict(X)
 
 
 def test_a_weight_is_a_number_of_copies():

@@ -37,6 +37,7 @@ def test_out_of_core_reaches_the_optimum_of_all_rows(folder, suffix):
     assert_solved_on_all_rows(model, folder, LogisticRegression(C=0.1))
     result = model.result_
     assert result.training.rows + result.evaluation.rows == 8000 and result.evaluation.roc_auc > 0.55
+    assert result.evaluation.rows == pytest.approx(1600, abs=120)
     assert "hashed" in result.training.columns[0].detail
     assert ("Left out 2 rows with no label." in result.notes) == (suffix == "csv")
     assert len(model.predict(f"{folder}/*.parquet")) == 8000

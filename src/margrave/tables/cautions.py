@@ -17,6 +17,10 @@ _PRACTICAL_ROWS_TUNED, _PRACTICAL_ROWS = 40_000, 100_000
 _FEW_TEST_ROWS = 10
 
 
+class LeakWarning(UserWarning):
+    """One column gives the target away."""
+
+
 def check_task(settings: Settings, target: Target) -> None:
     """Refuses the options that do not suit these classes."""
     if target.multilabel and settings.model not in ("logistic", "auto"):
@@ -48,11 +52,14 @@ def announce_large_kernel_fit(settings: Settings, rows: int) -> None:
 def leak_warnings(data: Prepared) -> list[str]:
     if not isinstance(data.encoder, Encoder):
         return []
-    return [
+    leaks = [
         f"Possible leak: {name!r} alone gives the target away, like a copy of it. "
         "Unless it is known before the outcome, the figures mean nothing: leave it out with --drop."
         for name in copies_of_target(data.encoder.inputs(data.rows.X), data.rows.codes)
     ]
+    for leak in leaks:
+        warnings.warn(leak, LeakWarning, stacklevel=4)
+    return leaks
 
 
 def separation_warning(summary: Summary) -> str:
@@ -72,5 +79,7 @@ def thin_evidence(evaluation: Evaluation | None, class_rows: dict[str, int]) -> 
         fewest = int(np.round(sizes.min() * evaluation.rows / sizes.sum()))
         if fewest < _FEW_TEST_ROWS:
             name = evaluation.classes[int(sizes.argmin())]
+            if not fewest:
+                return [f"The test has no row of {name!r}, so it cannot show how well the classes are told apart."]
             return [f"The test has only {counted(fewest, 'row')} of {name!r}, so mind the width of the intervals."]
     return []

@@ -91,6 +91,10 @@ class TableClassifier(Settings, ClassifierMixin, BaseEstimator):
         return self._order if self._model.multilabel else self._model.classes[self._order]
 
     @property
+    def n_features_in_(self) -> int:
+        return self._model.input_width
+
+    @property
     def positive_(self) -> Any:
         return self._model.positive
 

@@ -8,6 +8,7 @@ import polars as pl
 import scipy.sparse as sp
 
 from margrave.arrays import Features, Floats
+from margrave.tables.columns.category import HashedColumn
 from margrave.tables.columns.encoder import Encoder
 from margrave.tables.columns.features import Column
 from margrave.tables.model import TableModel
@@ -44,8 +45,14 @@ def linear_effects(model: TableModel, features: Features, shares: Floats) -> tup
     # Among several classes, a feature is shown with the one that it favours most.
     output = (np.abs(sizes) if model.multilabel else sizes).argmax(axis=0)
     size = sizes[output, np.arange(len(output))]
-    labels, names = model.class_names[-len(sizes) :], model.encoder.features
-    return tuple(Effect(names[k].name, float(size[k]), labels[output[k]]) for k in _strongest(size))
+    labels, described = model.class_names[-len(sizes) :], model.encoder.features
+    # A bucket's number would tell the reader nothing.
+    hashed = {column.name for column, _ in spans(model) if isinstance(column, HashedColumn)}
+    strongest = {k: described[k] for k in _strongest(size)}
+    return tuple(
+        Effect(each.column if each.column in hashed else each.name, float(size[k]), labels[output[k]])
+        for k, each in strongest.items()
+    )
 
 
 def spans(model: TableModel) -> Iterator[tuple[Column, slice]]:

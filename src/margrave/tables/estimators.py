@@ -7,16 +7,24 @@ from typing import Any
 
 import numpy as np
 
-import margrave
 from margrave.arrays import Floats
 from margrave.estimators.labels import class_weights
+from margrave.estimators.linear_svc import LinearSVC
+from margrave.estimators.linear_svc_cv import LinearSVCCV
+from margrave.estimators.logistic import LogisticRegression
+from margrave.estimators.logistic_cv import LogisticRegressionCV
+from margrave.estimators.search import Axis
+from margrave.estimators.svc import SVC
+from margrave.estimators.svc_cv import SVCCV
 from margrave.tables.examples import Examples
 from margrave.tables.model import Kind
 from margrave.tables.settings import Settings, is_unpenalised
 from margrave.tables.splits import Folds
 from margrave.tables.targets import Target, class_position
 
-_CLASS_NAMES = {"logistic": "LogisticRegression", "linear-svm": "LinearSVC", "svm": "SVC"}
+_ESTIMATORS = {"logistic": LogisticRegression, "linear-svm": LinearSVC, "svm": SVC}
+_SEARCHERS = {"logistic": LogisticRegressionCV, "linear-svm": LinearSVCCV, "svm": SVCCV}
+_FIRST_CS = np.logspace(-3, 0, 7)
 _L1_RATIOS = {None: 0.0, "none": 0.0, "l2": 0.0, "l1": 1.0, "elasticnet": 0.5}
 
 
@@ -54,20 +62,25 @@ class Recipe:
             options["probability"] = probability
         if self.kind == "svm":
             options["gamma"] = self.gamma or "scale"
-        return getattr(margrave, _CLASS_NAMES[self.kind])(**options)
+        return _ESTIMATORS[self.kind](**options)
 
-    def searcher(self, folds: Folds) -> Any:
+    def searcher(self, folds: Folds, rows: Examples) -> Any:
         """The cross-validating form, which tunes whatever is not settled."""
         options = self._shared_options() | self._given("scoring") | {"cv": folds}
         if self.C is not None:
             options["Cs"] = [self.C]
+        elif self.kind != "svm" and self.settings.scale and not self._l1_ratio:
+            # On scaled columns the score rises steadily towards its peak, so the grid can start small and widen.
+            # That spares the fits at a large C, which are the slowest and are seldom chosen.
+            mean_weight = 1.0 if rows.weights is None else rows.weights.mean()
+            options["Cs"] = Axis(_FIRST_CS / mean_weight, can_widen=True)
         if self.kind == "logistic":
             options["l1_ratios"] = [self._l1_ratio]
         else:
             options["probability"] = self.settings.probability
         if self.kind == "svm" and self.gamma is not None:
             options["gammas"] = [self.gamma]
-        return getattr(margrave, f"{_CLASS_NAMES[self.kind]}CV")(**options)
+        return _SEARCHERS[self.kind](**options)
 
     def parameters(self, estimator: Any) -> dict[str, float | int | str]:
         """What a reader needs to know of the fitted `estimator`."""
@@ -81,8 +94,10 @@ class Recipe:
             return shown | {"penalty": estimator.penalty, "loss": estimator.loss}
         if math.isinf(C):
             return shown | {"penalty": "Firth" if self.settings.firth else "none"}
-        penalty = {0: {"penalty": "l2"}, 1: {"penalty": "l1"}}.get(self._l1_ratio, {"l1_ratio": self._l1_ratio})  # type: ignore[call-overload]
-        return shown | penalty | self._given("solver", "learning_rate")
+        shown["penalty"] = {0.0: "l2", 1.0: "l1"}.get(self._l1_ratio, "elasticnet")
+        if 0 < self._l1_ratio < 1:
+            shown["l1_ratio"] = self._l1_ratio
+        return shown | self._given("solver", "learning_rate")
 
     def row_weights(self, rows: Examples) -> Floats:
         """Each row's weight times that of its class."""

@@ -1,5 +1,6 @@
 """Labelled rows: a source's columns sorted into inputs, targets, weights, groups and times."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from margrave.errors import InputError
 from margrave.tables.columns.cells import days, levels, numbers
 from margrave.tables.columns.frames import find_column
 from margrave.tables.sources import LIBSVM_TARGET, Source, label_frame
-from margrave.tables.targets import LabelReader, labelled
+from margrave.tables.targets import UNLABELLED, LabelReader, label_counts, labelled
 from margrave.wording import counted, listed
 
 
@@ -52,6 +53,8 @@ class Roles:
             raise InputError(f"Name the column to predict with --target. The columns are {listed(names)}.")
         elif _names_columns(target, source):
             target = find_columns(names, [target] if isinstance(target, str) else target)
+        elif _is_a_column(target, source):
+            target = _ColumnNames([target.name])
         others = [find_column(names, role) if isinstance(role, str) else role for role in self._others]
         roles = Roles(target, *others)
         if len(roles.columns) < len(roles._named):
@@ -68,20 +71,36 @@ class Roles:
             return pl.DataFrame([source.columns[name] for name in self.target])
         return _one_per_row(label_frame(self.target, names), source, "y")
 
+    def label_counts(self, source: Source) -> dict[str, Counter[Any]]:
+        """Of each target column. A class whose rows all have a weight of 0 is as good as absent."""
+        labels, weights = self.labels(source), self._weights(source)
+        if weights is not None and not weights.any():
+            raise InputError("Every weight is zero, so there is no row to learn from.")
+        return {
+            column.name: label_counts(column) for column in (labels if weights is None else labels.filter(weights > 0))
+        }
+
     def examples(self, source: Source, reader: LabelReader) -> Examples:
         """The rows that have a label and a weight above 0."""
-        codes = reader.codes(self.labels(source, reader.target.names))
-        weight, group, time = (_values(role, source) for role in self._others)
-        weights = None if weight is None else _weights(weight)
+        labels, weights = self.labels(source, reader.target.names), self._weights(source)
+        counts = np.ones(len(labels), dtype=bool) if weights is None else weights > 0
+        reader.weightless += int((~counts).sum())
+        read = reader.codes(labels.filter(counts))
+        codes = np.full((len(labels), *read.shape[1:]), UNLABELLED)
+        codes[counts] = read
+        group, time = _values(self.group, source), _values(self.time, source)
         X = source.columns.drop(pl.selectors.by_name(self.columns)) if source.matrix is None else source.matrix
         everything = Examples(
             X, codes, weights, None if group is None else _groups(group), None if time is None else _times(time)
         )
-        kept = labelled(codes)
-        if weights is not None:
-            reader.weightless += int((kept & (weights == 0)).sum())
-            kept = kept & (weights > 0)
-        return everything.take(np.flatnonzero(kept))
+        return everything.take(np.flatnonzero(labelled(codes)))
+
+    def _weights(self, source: Source) -> Floats | None:
+        if (column := _values(self.weight, source)) is None:
+            return None
+        weights = numbers(column).to_numpy()
+        _require_all(np.isfinite(weights) & (weights >= 0), column, "A weight must be a number from 0")
+        return weights
 
     @property
     def _others(self) -> tuple[Any, Any, Any]:
@@ -114,6 +133,12 @@ def _names_columns(target: Any, source: Source) -> bool:
     return len(target) != source.inputs.shape[0] or set(target) <= set(source.columns.columns)
 
 
+def _is_a_column(target: Any, source: Source) -> bool:
+    """As in `fit(frame, frame["y"])`, where the target must not also be an input."""
+    name = getattr(target, "name", None)
+    return name in source.columns.columns and label_frame(target).to_series().equals(source.columns[str(name)])
+
+
 def _values(role: Any, source: Source) -> pl.Series | None:
     if role is None:
         return None
@@ -129,12 +154,6 @@ def _one_per_row(frame: pl.DataFrame, source: Source, subject: str) -> pl.DataFr
     if len(frame) != source.inputs.shape[0]:
         raise InputError(f"{subject} needs a value for each of {source.inputs.shape[0]:,} rows, got {len(frame):,}.")
     return frame
-
-
-def _weights(column: pl.Series) -> Floats:
-    weights = numbers(column).to_numpy()
-    _require_all(np.isfinite(weights) & (weights >= 0), column, "A weight must be a number from 0")
-    return weights
 
 
 def _times(column: pl.Series) -> Floats:

@@ -23,8 +23,8 @@ from margrave.tables.settings import Settings, goal_of, is_unpenalised
 from margrave.tables.sources import Source
 from margrave.tables.splits import Folds
 
-# Kernel fits are dear, and this many held-out rows are plenty for choosing C and gamma and for calibration.
-_ENOUGH_HELD_OUT = 5000
+# Held-out rows that are plenty for tuning and calibration. Kernel fits are dear, so they make do with fewer.
+_ENOUGH_HELD_OUT, _ENOUGH_FOR_KERNELS, _ENOUGH_OF_A_CLASS = 50_000, 5000, 200
 # Past twice this many rows, the wide grid is searched on a sample, and only the best point's neighbours on them all.
 _ROUGH_SEARCH_ROWS = 4000
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
@@ -107,9 +107,9 @@ def fit_on_folds(recipe: Recipe, data: Prepared, folds: Folds, prepare: Preparer
     if recipe.is_settled and recipe.kind == "logistic":
         scores = _out_of_fold(recipe, data.rows, folds, prepare)
         return replace(fit_settled(recipe, data), out_of_fold=scores, folds=len(folds))
-    if recipe.kind == "svm" and not wants_scores:
+    if not wants_scores:
         held_out = np.cumsum([len(test) for _, test in reversed(folds)])
-        folds = folds[-1 - int(np.searchsorted(held_out, _ENOUGH_HELD_OUT)) :]
+        folds = folds[-1 - int(np.searchsorted(held_out, _enough_held_out(recipe, data.rows))) :]
     return _searched(recipe, data, folds)
 
 
@@ -127,8 +127,14 @@ def refitted(fit: Fit, data: Prepared) -> Fit:
     return replace(again, scorer=replace(again.scorer, calibration=fit.scorer.calibration))
 
 
+def _enough_held_out(recipe: Recipe, rows: Examples) -> float:
+    sizes = rows.codes.sum(axis=0) if recipe.target.multilabel else np.bincount(rows.codes)
+    for_rarest = _ENOUGH_OF_A_CLASS * len(rows) / max(1, int(sizes.min()))
+    return max(for_rarest, _ENOUGH_FOR_KERNELS if recipe.kind == "svm" else _ENOUGH_HELD_OUT)
+
+
 def _searched(recipe: Recipe, data: Prepared, folds: Folds) -> Fit:
-    estimator = recipe.searcher(folds)
+    estimator = recipe.searcher(folds, data.rows)
     if recipe.kind == "svm" and not recipe.is_settled and len(data.rows) > 2 * _ROUGH_SEARCH_ROWS:
         estimator.set_params(**_narrow_grid(recipe, data, folds[-2:]))
     estimator.fit(data.features, data.rows.codes, sample_weight=data.rows.weights)
@@ -151,7 +157,7 @@ def _narrow_grid(recipe: Recipe, data: Prepared, folds: Folds) -> dict[str, list
     # Evenly spread, not drawn: a draw could repeat the one that made the folds.
     sample = np.flatnonzero(np.arange(len(rows)) * _GOLDEN_RATIO % 1 < share[rows.codes])
     sampled_folds = [(np.flatnonzero(np.isin(sample, a)), np.flatnonzero(np.isin(sample, b))) for a, b in folds]
-    rough = recipe.searcher(sampled_folds).set_params(probability=False)
+    rough = recipe.searcher(sampled_folds, rows).set_params(probability=False)
     rough.fit(data.features[sample], rows.codes[sample], sample_weight=rows.take(sample).weights)
     grid = {"Cs": [rough.C_ / 4, rough.C_, rough.C_ * 4]} if recipe.C is None else {}
     return grid | ({"gammas": [rough.gamma_, rough.gamma_ * 3]} if recipe.gamma is None else {})

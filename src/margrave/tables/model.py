@@ -86,6 +86,12 @@ class TableModel:
     def positive(self) -> Any:
         return self.classes.tolist()[1] if self.binary else None
 
+    @property
+    def input_width(self) -> int:
+        """The number of input columns in training, with those left out."""
+        encoder = self.encoder
+        return len(encoder.columns) + len(encoder.ignored) if isinstance(encoder, Encoder) else encoder.width
+
     def description(self) -> dict[str, Any]:
         """What the model predicts, in the types that JSON has."""
         return {

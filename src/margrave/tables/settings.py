@@ -90,6 +90,7 @@ def check_settings(settings: Settings) -> None:
         if settings.model not in _APPLIES_TO[name]:
             raise InputError(f"{_option(name)} needs --model {' or '.join(_APPLIES_TO[name])}.")
     _check_ranges(settings)
+    _check_names(settings)
     _check_model(settings, given)
     if goal_of(settings):
         check_goal(
@@ -125,6 +126,17 @@ def _check_ranges(settings: Settings) -> None:
     require("penalty", str, lambda value: value in ("l1", "l2", "elasticnet", "none"), "l1, l2, elasticnet or none")
 
 
+def _check_names(settings: Settings) -> None:
+    schemes = ("multinomial", "ovr") if settings.model == "logistic" else ("ovr", "ovo")
+    if settings.multi_class not in (None, *schemes):
+        raise InputError(f"--model {settings.model} takes --multi-class {' or '.join(schemes)}.")
+    if isinstance(settings.scoring, str) and settings.scoring not in get_scorer_names():
+        raise InputError(f"--scoring takes a scikit-learn name, such as roc_auc or f1_macro, not {settings.scoring!r}.")
+    weights = settings.class_weight.values() if isinstance(settings.class_weight, Mapping) else ()
+    if not all(isinstance(weight, Real) and 0 < float(weight) < math.inf for weight in weights):
+        raise InputError("Each --class-weight must be a number above 0.")
+
+
 def _check_model(settings: Settings, given: set[str]) -> None:
     conflicts = [("gamma", "sigma"), ("scorecard", "degree"), ("scorecard", "scale")]
     conflicts += [("firth", other) for other in ("penalty", "l1_ratio", "solver", "fit_intercept", "robust")]
@@ -143,11 +155,6 @@ def _check_model(settings: Settings, given: set[str]) -> None:
         raise InputError("--robust needs an unpenalised fit. Add --C inf.")
     if not settings.scorecard and (scaling := sorted(given & {"base_score", "base_odds", "double_odds"})):
         raise InputError(f"{_option(scaling[0])} needs --scorecard.")
-    schemes = ("multinomial", "ovr") if settings.model == "logistic" else ("ovr", "ovo")
-    if settings.multi_class not in (None, *schemes):
-        raise InputError(f"--model {settings.model} takes --multi-class {' or '.join(schemes)}.")
-    if isinstance(settings.scoring, str) and settings.scoring not in get_scorer_names():
-        raise InputError(f"--scoring takes a scikit-learn name, such as roc_auc or f1_macro, not {settings.scoring!r}.")
     if settings.kernel == "linear" and given & {"gamma", "sigma"}:
         raise InputError("The linear kernel has no --gamma or --sigma.")
 

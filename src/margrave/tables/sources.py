@@ -18,6 +18,7 @@ from margrave.tables.reading.files import partitions, read_batches, read_table
 from margrave.tables.reading.layout import Layout, ReadOptions, Table
 
 LIBSVM_TARGET = "label"
+_GAPS = ("nan", "<NA>", "NaT")
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,11 @@ def whole(X: Any, options: ReadOptions, like: Layout | None = None) -> Source:
 def batches(model: TableModel, X: Any, options: ReadOptions) -> Iterator[Source]:
     """X in pieces of bounded size, read as the model's training file was. A file's last piece has all its notes."""
     optional = (*model.targets, *filter(None, [model.weight_column]))
-    if not is_path(X):
+    if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != model.input_width:
+        raise InputError(f"X has {X.shape[1]:,} columns, but the model was fitted on {model.input_width:,}.")
+    if isinstance(X, np.ndarray) and isinstance(model.encoder, SparseEncoder):
+        yield Source(pl.DataFrame(), pl.DataFrame(), X)
+    elif not is_path(X):
         yield _of_object(X)
     elif is_pattern(X):
         for partition in partitions(os.fspath(X)):
@@ -74,12 +79,16 @@ def of_table(table: Table) -> Source:
 
 def label_frame(y: Any, names: Sequence[str] | None = None) -> pl.DataFrame:
     """Labels, or any other values with one for each row, in the types that they came in."""
-    if isinstance(y, pl.Series) or hasattr(y, "columns") or hasattr(y, "to_frame"):
-        frame = as_frame(y if hasattr(y, "columns") else y.to_frame(name=str(y.name or "target")))
+    if hasattr(y, "to_frame"):
+        y = y.to_frame(name="target" if y.name in (None, "") else str(y.name))
+    if isinstance(y, pl.DataFrame):
+        frame = y
+    elif hasattr(y, "columns"):
+        frame = pl.DataFrame([_series(str(name), column) for name, column in y.items()])
     else:
         values = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
         if values.ndim not in (1, 2) or values.dtype.kind == "c":
-            raise InputError(f"Expected a real number or a label for each row, got an array of shape {values.shape}.")
+            raise InputError(f"Expected a label or a real number for each row, got {values.dtype} {values.shape}.")
         columns = values.T if values.ndim == 2 else [values]
         usual = ["target"] if len(columns) == 1 else [f"label_{k + 1}" for k in range(len(columns))]
         frame = pl.DataFrame([_series(name, column) for name, column in zip(usual, columns, strict=True)])
@@ -92,11 +101,14 @@ def label_frame(y: Any, names: Sequence[str] | None = None) -> pl.DataFrame:
     return frame.rename(dict(zip(frame.columns, names, strict=True)))
 
 
-def _series(name: str, values: np.ndarray) -> pl.Series:
-    if values.dtype != object:
-        return pl.Series(name, values)
-    known = [value if isinstance(value, str | int | float | np.generic) else None for value in values]
-    return pl.Series(name, [None if value != value else value for value in known], strict=False)
+def _series(name: str, values: Any) -> pl.Series:
+    """`as_frame` would turn integers and booleans into text, where pandas holds them as objects or with gaps."""
+    if values.dtype.kind in "mM" or (isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"):
+        return as_frame({name: values}).to_series()
+    gaps = values.isna() if hasattr(values, "isna") else [cell is None or str(cell) in _GAPS for cell in values]
+    return pl.Series(
+        name, [None if gap else cell for cell, gap in zip(values.tolist(), gaps, strict=True)], strict=False
+    )
 
 
 def _of_object(X: Any) -> Source:

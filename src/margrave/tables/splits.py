@@ -15,6 +15,7 @@ Folds = list[tuple[Ints, Ints]]
 
 _FEWEST_TEST_ROWS = 4
 _FEWEST_UNITS_TO_TEST = 3  # of a class: one for the test, and two so that folds can hold one out
+_LARGEST_TEST_UNIT = 0.4  # as a share of the rows
 _FEW_PATTERNS = 50
 
 
@@ -49,7 +50,7 @@ class RandomSplitter:
     def test_rows(self, share: float) -> Bools:
         rows = np.arange(len(self.units))
         position, class_units = self._positions(rows)
-        fits = np.bincount(self.units)[self.units] <= share * len(rows)
+        fits = np.bincount(self.units)[self.units] <= max(share, _LARGEST_TEST_UNIT) * len(rows)
         return _usable((position < share) & (class_units >= _FEWEST_UNITS_TO_TEST) & fits, self.codes)
 
     def folds(self, rows: Ints, count: int) -> Folds:

@@ -20,7 +20,7 @@ from margrave.tables.result import Result
 from margrave.tables.settings import Settings
 from margrave.tables.sources import Source, batches, is_path
 from margrave.tables.splits import are_patterns, numbered
-from margrave.tables.targets import LabelReader, label_counts, learn_target
+from margrave.tables.targets import LabelReader, learn_target
 from margrave.wording import counted
 
 
@@ -35,8 +35,7 @@ class TestTable:
 
 def train(settings: Settings, source: Source, roles: Roles, test: TestTable | None) -> tuple[Result, Any]:
     """The result, and the estimator inside its model."""
-    counts = {column.name: label_counts(column) for column in roles.labels(source).iter_columns()}
-    target = learn_target(counts, settings.positive, from_file=source.from_file)
+    target = learn_target(roles.label_counts(source), settings.positive, from_file=source.from_file)
     check_task(settings, target)
     reader = LabelReader(target)
     rows = roles.examples(source, reader)

@@ -47,4 +47,5 @@ class Division:
 
 
 def _keys(X: pl.DataFrame, names: tuple[str, ...], seed: int) -> Ints:
-    return pl.DataFrame([X[name] for name in names]).hash_rows(seed).to_numpy()
+    # The high bits of a row's hash are not evenly spread until it is hashed again.
+    return pl.DataFrame([X[name] for name in names]).hash_rows().hash(seed).to_numpy()
