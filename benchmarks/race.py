@@ -11,7 +11,8 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple, Self
 
-SETUP_SECONDS = 120
+_SETUP_SECONDS = 120
+_EXIT_SECONDS = 2
 # Idle BLAS and OpenMP threads spin for a while, on cores that the next contestant needs.
 _SETTLE_SECONDS = 0.15
 
@@ -44,13 +45,16 @@ class Contestant:
 
     def __enter__(self) -> Self:
         try:
-            self._reply(SETUP_SECONDS)
+            self._reply(_SETUP_SECONDS)
         except BaseException:
             self.__exit__()
             raise
         return self
 
     def __exit__(self, *exception: object) -> None:
+        # An idle contestant leaves by itself, and takes its own workers along.
+        self._pipe.close()
+        self._process.join(_EXIT_SECONDS)
         self._process.kill()
         self._process.join()
 
@@ -71,17 +75,15 @@ class Contestant:
         return reply
 
 
-def race(
-    contestants: dict[str, Callable[[], Task]], timeout: float, rounds: int = 3, warm_up: bool = True
-) -> dict[str, list[Run]]:
-    """The runs of each contestant, fastest first."""
+def race(contestants: dict[str, Callable[[], Task]], timeout: float, rounds: int = 3) -> dict[str, list[Run]]:
+    """The runs of each contestant, fastest first, without the warm-up."""
     runs: dict[str, list[Run]] = {name: [] for name in contestants}
     with ExitStack() as stack:
         ready = {name: _named(name, stack.enter_context, Contestant(prepare)) for name, prepare in contestants.items()}
-        for _ in range(warm_up + rounds):
+        for _ in range(1 + rounds):
             for name, contestant in ready.items():
                 runs[name].append(_named(name, contestant.run, timeout))
-    return {name: sorted(each[warm_up:], key=lambda run: run.seconds) for name, each in runs.items()}
+    return {name: sorted(each[1:], key=lambda run: run.seconds) for name, each in runs.items()}
 
 
 def with_argument(prepare: Callable[[], Task], argument: Any) -> Task:
@@ -108,7 +110,7 @@ def _serve(pipe: Connection, prepare: Callable[[], Task]) -> None:
             result = task.timed(*arguments)
             seconds = time.perf_counter() - start
             pipe.send(Run(seconds, task.outcome(result)))
-    except EOFError:
+    except (EOFError, BrokenPipeError):
         return
     except Exception as error:
         pipe.send(ContestantError(f"{type(error).__name__}: {error}"))

@@ -20,9 +20,10 @@ FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 CS = np.logspace(-4, 2, 10)
 SVC_GRID = {"C": np.logspace(-1, 3, 5), "gamma": np.logspace(-3, -1, 5)}
 
-# For each data set, the loosest power of ten at which each peer passes.
-CV_TOLERANCES = {"a9a": {"newton-cholesky": 1e-7}, "news-binary": {"newton-cg": 1e-8}}
-PATH_TOLERANCES = {"arcene": {"adelie": 1e-10, "skglm": 1e-6}, "news-binary": {"adelie": 1e-9, "skglm": 1e-7}}
+# For each data set, the loosest power of ten at which each peer passes. On text skglm is several times
+# slower than adelie, and is left out to save a minute.
+CV_TOLERANCES = {"a9a": {"newton-cholesky": 1e-6}, "news-binary": {"newton-cg": 1e-7}}
+PATH_TOLERANCES = {"arcene": {"adelie": 1e-11, "skglm": 1e-6}, "news-binary": {"adelie": 1e-7}}
 
 
 def logistic_cv() -> Iterator[Result]:
