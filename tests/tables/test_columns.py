@@ -73,6 +73,10 @@ def test_kinds(as_text):
     assert found == {name: kind for name, (_, kind) in KINDS.items()}
 
 
+def test_a_short_run_of_ages_is_no_row_number():
+    assert learn_encoder({"n": range(1, 31), "age": range(30, 60)}).names == ("age",)
+
+
 def test_overrides_go_by_name_or_position():
     encoder = learn_encoder(table(), ColumnOptions(kinds={"Visits": "category", "1": "ignore"}))
     assert encoder.ignored == {"x": "as asked"} and encoder.columns[-1].kind == "category"

@@ -1,6 +1,6 @@
 """LIBSVM text: on each line a label, then index:value pairs with indices from 1.
 
-Every space becomes a line end, which makes the text a CSV file of two columns that polars reads on all cores.
+With a space taken for a line end and a colon for a separator, it is a CSV file that polars reads on all cores.
 """
 
 import math
@@ -18,9 +18,9 @@ from margrave.tables.reading.source import Source, check_size, line_blocks, open
 _BYTES_TO_RECOGNISE = 1 << 16
 _BOM = b"\xef\xbb\xbf"
 _NUMBER = rb"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-_COMMENT, _QUERY = re.compile(rb"#[^\n]*"), re.compile(rb"(?<=[ \t])qid:[0-9]+(?!\S)")
-_INDENT = re.compile(rb"(?m)^[ \t]+")
-_SPACES_TO_LINE_ENDS = bytes.maketrans(b" \t", b"\n\n")
+_COMMENT, _QUERY = re.compile(rb"#[^\n]*"), re.compile(rb"(?<= )qid:[0-9]+(?!\S)")
+_INDENT = re.compile(rb"(?m)^ +")
+_PAIR = {"index": pl.Int32, "value": pl.Float64}
 
 
 def is_libsvm(source: Source) -> bool:
@@ -71,6 +71,8 @@ def libsvm_batches(source: Source) -> Iterator[tuple[Features, Floats]]:
 def _bare(text: bytes) -> bytes:
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"\t" in text:
+        text = text.replace(b"\t", b" ")
     if b"#" in text:
         text = _COMMENT.sub(b"", text)
     return _QUERY.sub(b"", text) if b"q" in text else text
@@ -83,40 +85,39 @@ def _parsed(text: bytes) -> tuple[Features, Floats, int] | None:
     # Each label becomes a pair too, with an index of 0. So does an empty line, with no value.
     marked = text.replace(b"\n", b" 0:")
     line_ends = (len(marked) - len(text)) // 2
-    tokens = (b"0:" + marked).translate(_SPACES_TO_LINE_ENDS)
     try:
-        schema = {"index": pl.Int32, "value": pl.Float64}
-        pairs = pl.read_csv(tokens, has_header=False, separator=":", quote_char=None, schema=schema)
+        pairs = pl.read_csv(
+            b"0:" + marked, has_header=False, separator=":", eol_char=" ", quote_char=None, schema=_PAIR
+        )
     except pl.exceptions.PolarsError:
         return None
-    index, value = pl.col("index"), pl.col("value")
-    faulty = (index.is_null() & value.is_not_null()) | ((index != 0) & value.is_null()) | ~value.is_finite()
-    known = index.is_not_null()
-    unlabelled = value.filter(known).is_null().shift(1) & (index.filter(known) != 0)
-    checks, kept = pl.collect_all(
-        [
-            pairs.lazy().select(lines=(index == 0).sum(), faulty=faulty.any() | unlabelled.any()),
-            pairs.lazy().drop_nulls("value"),
-        ]
+    index, value = pairs.get_columns()
+    # Runs of spaces leave rows with neither index nor value.
+    indices, values = index.fill_null(-1).to_numpy(), value.to_numpy()
+    is_entry, starts = indices > 0, np.flatnonzero(indices == 0)
+    labelled = np.isfinite(values[starts])
+    lengths = np.add.reduceat(is_entry, starts, dtype=np.int32)
+    data, width = values[is_entry], max(1, int(indices.max()))
+    well_formed = (
+        len(starts) == line_ends + 1
+        and len(data) == np.count_nonzero(np.frombuffer(text, np.uint8) == ord(":"))
+        and len(data) + labelled.sum() == value.count()
+        and len(data) + len(starts) == index.count()
+        and not lengths[~labelled].any()
+        and np.isfinite(data).all()
+        and width <= MAX_FEATURES
     )
-    if checks.row(0) != (line_ends + 1, False):
+    if not well_formed:
         return None
-    indices, values = kept["index"].to_numpy(), kept["value"].to_numpy()
-    width = int(indices.max(initial=1))
-    if indices.min(initial=0) < 0 or width > MAX_FEATURES:
-        return None
-    is_entry = indices != 0
-    labels = np.flatnonzero(~is_entry)
-    entries = len(indices) - len(labels)
-    row_starts = np.append(labels - np.arange(len(labels)), entries)
-    matrix = sp.csr_matrix((values[is_entry], indices[is_entry] - 1, row_starts), shape=(len(labels), width))
+    row_starts = np.append(0, np.cumsum(lengths[labelled]))
+    matrix = sp.csr_matrix((data, indices[is_entry] - 1, row_starts), shape=(len(row_starts) - 1, width))
     matrix.sum_duplicates()
-    return (matrix, values[labels], line_ends) if matrix.nnz == entries == text.count(b":") else None
+    return (matrix, values[starts[labelled]], line_ends) if matrix.nnz == len(data) else None
 
 
 def _first_fault(text: bytes, first_line: int, name: str) -> InputError:
     for number, line in enumerate(text.split(b"\n"), first_line):
-        if fault := _fault(line.replace(b"\t", b" ").split(b" ")):
+        if fault := _fault(line.split(b" ")):
             return InputError(f"Line {number:,} of {name}: {fault}.")
     return InputError(f"{name} is not LIBSVM text, from line {first_line:,} on.")
 

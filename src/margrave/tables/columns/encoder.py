@@ -11,14 +11,11 @@ import polars as pl
 
 from margrave.arrays import Features, Floats
 from margrave.errors import InputError
-from margrave.runtime.threads import run_all
 from margrave.tables.columns.features import CellCounts, Column, Feature, Lane, LazyFeatures
 from margrave.tables.columns.frames import as_frame, matched_names
 from margrave.tables.columns.products import Products
 from margrave.tables.columns.spelling import Spellings, find_spellings, respelled
 from margrave.wording import counted, listed
-
-_ROWS_FOR_THREADS = 20_000
 
 
 @dataclass(frozen=True)
@@ -77,8 +74,7 @@ class Encoder:
 
     def encode(self, X: Any, dtype: Any = np.float64) -> Encoded:
         frame = self.inputs(X)
-        each: Any = run_all if frame.height >= _ROWS_FOR_THREADS else map
-        encoded = list(each(lambda column: column.encode(frame[column.name]), self.columns))
+        encoded = [column.encode(frame[column.name]) for column in self.columns]
         blocks = [(block, column.width) for column, (block, _) in zip(self.columns, encoded, strict=True)]
         if self.products:
             starts = accumulate((width for _, width in blocks), initial=0)

@@ -18,6 +18,7 @@ KINDS = ("number", "category", "date", "text", "ignore")
 _SAMPLED_CELLS = 5000
 _FEW_VALUES = 12
 _ROWS_TO_SPOT_AN_ID = 20
+_ROWS_OF_A_LONG_RUN = 50
 _ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|uuid|guid)$|^(id[ _.]|unnamed(: 0|_1)$|(index|idx|row|no|nr|key|#)\.?$)"
     r"|^(row|record|case|serial|customer|client|account|patient|order|loan|invoice)[ _.]?(no|nr|num|number|id)\.?$)"
@@ -145,7 +146,9 @@ def _count_rows(present: Floats, distinct: int, total_rows: int) -> bool:
     low, high = float(present.min()), float(present.max())
     unix_times = any(low > 0.3 * billions and high < 2.5 * billions for billions in (1e9, 1e12, 1e15, 1e18))
     one_length = low >= 1e7 and high < 1e20 and len(f"{low:.0f}") == len(f"{high:.0f}")
-    return high - low < 2 * total_rows or (one_length and not unix_times)
+    # A short run that starts well past 1 may be the ages or doses of a small study.
+    run_on = high - low < 2 * total_rows and (low <= 5 or len(present) >= _ROWS_OF_A_LONG_RUN)
+    return run_on or (one_length and not unix_times)
 
 
 def _guess_words(cells: pl.Series) -> Reading:
