@@ -78,7 +78,7 @@ class Encoder:
         blocks = [(block, column.width) for column, (block, _) in zip(self.columns, encoded, strict=True)]
         if self.products:
             starts = accumulate((width for _, width in blocks), initial=0)
-            base = {
+            base: dict[int, Any] = {
                 start: block[0].values for start, (block, _) in zip(starts, blocks, strict=False) if _is_lanes(block)
             }
             blocks += [([Lane(0, product)], 1) for product in self.products.values(base)]
