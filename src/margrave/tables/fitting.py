@@ -23,8 +23,9 @@ from margrave.tables.settings import Settings, goal_of, is_unpenalised
 from margrave.tables.sources import Source
 from margrave.tables.splits import Folds
 
-# Held-out rows that are plenty for tuning and calibration. Kernel fits are dear, so they make do with fewer.
-_ENOUGH_HELD_OUT, _ENOUGH_FOR_KERNELS, _ENOUGH_OF_A_CLASS = 50_000, 5000, 200
+# Held-out rows that are plenty for tuning and calibration. Fits that are dear make do with fewer.
+_ENOUGH_HELD_OUT, _ENOUGH_WHEN_DEAR, _ENOUGH_OF_A_CLASS = 50_000, 5000, 200
+_PRODUCTS_IN_A_DEAR_PASS = 2e7
 # Past twice this many rows, the wide grid is searched on a sample, and only the best point's neighbours on them all.
 _ROUGH_SEARCH_ROWS = 4000
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
@@ -109,7 +110,7 @@ def fit_on_folds(recipe: Recipe, data: Prepared, folds: Folds, prepare: Preparer
         return replace(fit_settled(recipe, data), out_of_fold=scores, folds=len(folds))
     if not wants_scores:
         held_out = np.cumsum([len(test) for _, test in reversed(folds)])
-        folds = folds[-1 - int(np.searchsorted(held_out, _enough_held_out(recipe, data.rows))) :]
+        folds = folds[-1 - int(np.searchsorted(held_out, _enough_held_out(recipe, data))) :]
     return _searched(recipe, data, folds)
 
 
@@ -127,10 +128,12 @@ def refitted(fit: Fit, data: Prepared) -> Fit:
     return replace(again, scorer=replace(again.scorer, calibration=fit.scorer.calibration))
 
 
-def _enough_held_out(recipe: Recipe, rows: Examples) -> float:
+def _enough_held_out(recipe: Recipe, data: Prepared) -> float:
+    rows = data.rows
     sizes = rows.codes.sum(axis=0) if recipe.target.multilabel else np.bincount(rows.codes)
     for_rarest = _ENOUGH_OF_A_CLASS * len(rows) / max(1, int(sizes.min()))
-    return max(for_rarest, _ENOUGH_FOR_KERNELS if recipe.kind == "svm" else _ENOUGH_HELD_OUT)
+    dear = recipe.kind == "svm" or data.features.size * len(sizes) > _PRODUCTS_IN_A_DEAR_PASS
+    return max(for_rarest, _ENOUGH_WHEN_DEAR if dear else _ENOUGH_HELD_OUT)
 
 
 def _searched(recipe: Recipe, data: Prepared, folds: Folds) -> Fit:
@@ -156,7 +159,7 @@ def _narrow_grid(recipe: Recipe, data: Prepared, folds: Folds) -> dict[str, list
     share = _ROUGH_SEARCH_ROWS * np.maximum(1 / len(rows), 0.1 / len(sizes) / sizes)
     # Evenly spread, not drawn: a draw could repeat the one that made the folds.
     sample = np.flatnonzero(np.arange(len(rows)) * _GOLDEN_RATIO % 1 < share[rows.codes])
-    sampled_folds = [(np.flatnonzero(np.isin(sample, a)), np.flatnonzero(np.isin(sample, b))) for a, b in folds]
+    sampled_folds: Folds = [(np.flatnonzero(np.isin(sample, a)), np.flatnonzero(np.isin(sample, b))) for a, b in folds]
     rough = recipe.searcher(sampled_folds, rows).set_params(probability=False)
     rough.fit(data.features[sample], rows.codes[sample], sample_weight=rows.take(sample).weights)
     grid = {"Cs": [rough.C_ / 4, rough.C_, rough.C_ * 4]} if recipe.C is None else {}

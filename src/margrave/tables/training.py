@@ -54,9 +54,8 @@ def train(settings: Settings, source: Source, roles: Roles, test: TestTable | No
     account.notes += holdout.notes
     account.warnings += leak_warnings(data)
 
-    tuned, account.candidates = best_fit(
-        settings, target, data, holdout.splitter.folds(training, settings.folds), prepare
-    )
+    folds = holdout.splitter.folds(training, settings.folds)
+    tuned, account.candidates = best_fit(settings, target, data, folds, prepare)
     scored = None if tuned.out_of_fold is None else tuned.held_out_decisions()
     account.decision = decision_for(settings, model_of(tuned), scored)
     tested = model_of(tuned, account.decision)

@@ -26,6 +26,7 @@ from margrave.tables.large.dealing import Block, Dealer, stacked
 from margrave.tables.large.division import Division, Part
 from margrave.tables.large.stores import Store, storage
 from margrave.tables.large.survey import Survey
+from margrave.tables.libsvm_text import is_libsvm
 from margrave.tables.reading.files import partitions
 from margrave.tables.reading.layout import ReadOptions
 from margrave.tables.result import Result
@@ -43,6 +44,8 @@ def train_on_files(
     if not is_path(pattern) or pattern == "-":
         raise InputError("--scheduler needs a file, or a pattern of files, that the workers can read.")
     files = partitions(os.fspath(pattern))
+    if files and is_libsvm(files[0].path):
+        raise InputError("LIBSVM text is fitted in memory, from one file. A pattern or cluster needs CSV or Parquet.")
     with storage(scheduler) as fill:
         survey = Survey(files, roles, options)
         if scheduler is None and survey.rows == len(survey.sample.columns):
