@@ -20,7 +20,7 @@ from tests.linear.test_optimum import MODELS
 CHUNKS = (9000, 0, 17, 25_983, 5000)
 
 
-def sorted_by_class(n_classes, n=sum(CHUNKS), d=12):
+def sorted_by_class(n_classes, n=40_000, d=12):
     r = np.random.RandomState(0)
     Z = r.randn(n, d)
     y = (Z @ r.randn(d, n_classes) + r.gumbel(size=(n, n_classes))).argmax(axis=1)

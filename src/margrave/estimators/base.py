@@ -45,7 +45,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         return self.scorer_.labels(self.scorer_.decisions(scores))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows predicted right. Unlike scikit-learn's metrics, it takes every kind of label that `fit` does."""
+        """The share of rows predicted right. It takes every kind of label that `fit` does."""
         predicted, y = np.asarray(self.predict(X)), np.asarray(to_host(y))
         if y.size != predicted.size:
             raise InputError(f"The predictions have shape {predicted.shape}, but y has shape {y.shape}.")

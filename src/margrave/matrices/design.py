@@ -61,6 +61,13 @@ class Design:
             gram[-1] = 0
         return gram
 
+    def to_array(self) -> Floats:
+        """Formed after all, for tiny problems."""
+        values, array = self.matrix.to_array(), np.empty((self.matrix.shape[0], len(self.centre) + 1))
+        np.subtract(values if isinstance(values, np.ndarray) else values.toarray(), self.centre, out=array[:, :-1])
+        array[:, -1] = self.constant
+        return array
+
     def intercept(self, coefficients: Floats) -> Floats:
         """The intercept that goes with the columns before centring."""
         return self.constant * coefficients[-1] - self.centre @ coefficients[:-1]

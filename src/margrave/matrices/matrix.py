@@ -63,11 +63,11 @@ class Matrix(ABC):
 
     def gram_cost(self, rows: float) -> float:
         """Rough nanoseconds for `gram` on that many of the rows."""
-        return rows * self.shape[1] * (0.6 + self.shape[1] / 250)
+        return rows * (20 + self.shape[1] * (0.9 + self.shape[1] / 250))
 
     @property
     def pass_cost(self) -> float:
-        return self.entries * self.entry_cost + 6.0 * self.shape[0]
+        return self.entries * self.entry_cost + 3.0 * self.shape[0]
 
     @abstractmethod
     def _block_count(self) -> float:

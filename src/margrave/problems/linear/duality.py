@@ -11,7 +11,8 @@ from margrave.problems.linear.losses import Loss
 from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.rows import Fit, LocalRows
 
-_ROUNDING = 1e-13
+# A sum smaller than this share of the size of its terms counts as 0.
+ROUNDING = 1e-13
 
 
 def dual_bound(
@@ -55,4 +56,4 @@ def dual_bound(
 def rounding_noise(rows: LocalRows, duals: Floats) -> Floats:
     """(columns, 1): how large a product of a column with `duals` can be from rounding alone."""
     sizes = np.einsum("ik->i", np.abs(duals)) * (1.0 if rows.boost is None else rows.boost)
-    return np.asarray(_ROUNDING * np.sqrt(sizes.sum()) * np.sqrt(rows.design.moments(sizes)[1]))[:, None]
+    return np.asarray(ROUNDING * np.sqrt(sizes.sum()) * np.sqrt(rows.design.moments(sizes)[1]))[:, None]

@@ -1,4 +1,4 @@
-"""The compiled loops behind the losses."""
+"""The compiled loops behind the losses. Each returns the weighted loss and its slopes, and fills `curvature`."""
 
 import math
 
@@ -9,21 +9,18 @@ from margrave.runtime import lanes
 from margrave.runtime.jit import inline, kernel
 
 # log(1 + x) = 2 atanh(s) with s = x / (2 + x). For x up to 1 these terms reach full precision.
-_ATANH_TERMS = tuple(2 / power for power in range(31, 0, -2))
-
-
-def exp_of_minus_magnitude(values: Floats) -> Floats:
-    padded = np.zeros(lanes.padded(values.size))
-    _fill_exp(values.reshape(-1), padded)
-    return padded[: values.size].reshape(values.shape)
+_ATANH_TERMS = 2 / np.arange(31.0, 0.0, -2.0)
+_TAIL = 0.15
 
 
 @kernel
-def _fill_exp(values: Floats, padded: Floats) -> None:
-    for i in range(len(values)):
-        padded[i] = -abs(values[i]) / math.log(2)
-    for start in range(0, len(padded), lanes.WIDTH):
+def _exp_of_minus_magnitude(values: Floats) -> Floats:
+    flat, padded = values.reshape(-1), np.zeros(values.size + lanes.WIDTH)
+    for i in range(len(flat)):
+        padded[i] = -abs(flat[i]) / math.log(2)
+    for start in range(0, len(flat), lanes.WIDTH):
         lanes.store(padded, start, lanes.exp2(lanes.load(padded, start)))
+    return padded[: len(flat)].reshape(values.shape)
 
 
 @inline
@@ -31,74 +28,68 @@ def _log1p(value: float) -> float:
     """Unlike the library's, it vectorises."""
     s = value / (2 + value)
     series = 0.0
-    for term in range(len(_ATANH_TERMS)):
+    for term in range(16):
         series = series * (s * s) + _ATANH_TERMS[term]
     return s * series
 
 
 @kernel
-def logistic(scores: Floats, signs: Floats, weights: Floats, slopes: Floats, curvature: Floats) -> float:
-    """`slopes` arrives holding exp(-|score|)."""
-    scores, slopes, curvature = scores.reshape(-1), slopes.reshape(-1), curvature.reshape(-1)
+def logistic(scores: Floats, signs: Floats, weights: Floats, curvature: Floats) -> tuple[float, Floats]:
+    slopes = _exp_of_minus_magnitude(scores)
+    flat_scores, flat_slopes, flat_curvature = scores.reshape(-1), slopes.reshape(-1), curvature.reshape(-1)
     total = 0.0
     for i in range(len(signs)):
-        margin, odds = signs[i] * scores[i], slopes[i]
+        margin, odds = signs[i] * flat_scores[i], flat_slopes[i]
         likelier = 1 / (1 + odds)
         total += weights[i] * (max(-margin, 0.0) + _log1p(odds))
-        slopes[i] = -signs[i] * weights[i] * (odds * likelier if margin > 0 else likelier)
-        curvature[i] = odds * likelier * likelier
-    return total
+        flat_slopes[i] = -signs[i] * weights[i] * (odds * likelier if margin > 0 else likelier)
+        flat_curvature[i] = odds * likelier * likelier
+    return total, slopes
 
 
 @kernel
 def hinge(
-    scores: Floats, signs: Floats, weights: Floats, softness: float, cap: float, slopes: Floats, curvature: Floats
-) -> float:
-    scores, slopes, curvature = scores.reshape(-1), slopes.reshape(-1), curvature.reshape(-1)
-    steepness = 1 / max(softness, 1e-150)
+    scores: Floats, signs: Floats, weights: Floats, softness: float, cap: float, curvature: Floats
+) -> tuple[float, Floats]:
+    slopes = np.empty(scores.shape)
+    flat_scores, flat_slopes, flat_curvature = scores.reshape(-1), slopes.reshape(-1), curvature.reshape(-1)
+    steepness = 1 / max(softness, 1e-100)
+    # Rows outside a rounded corner have no curvature, and would not resist a step that sweeps them across it.
+    tail = _TAIL if cap == 1 else 0.0
     total = 0.0
     for i in range(len(signs)):
-        slack = 1 - signs[i] * scores[i]
+        slack = 1 - signs[i] * flat_scores[i]
         pull = min(max(slack, 0.0) * steepness, cap)
         total += weights[i] * pull * (slack - softness / 2 * pull)
-        slopes[i] = -signs[i] * weights[i] * pull
-        curvature[i] = steepness if (pull > 0) & (pull < cap) else 0.0
-    return total
+        flat_slopes[i] = -signs[i] * weights[i] * pull
+        beyond = max(-slack * steepness, slack * steepness - cap)
+        flat_curvature[i] = steepness * (1.0 if beyond < 0 else tail / (1 + beyond) ** 2)
+    return total, slopes
 
 
 @kernel
-def subtract_largest(scores: Floats, codes: Ints, weights: Floats, out: Floats) -> float:
-    """Returns the weighted sum of how far each row's own class falls short of its best."""
-    total = 0.0
+def softmax(scores: Floats, codes: Ints, weights: Floats, probabilities: Floats) -> tuple[float, Floats]:
+    total, n_classes = 0.0, scores.shape[1]
     for i in range(len(codes)):
         largest = scores[i, 0]
-        for k in range(scores.shape[1]):
+        for k in range(n_classes):
             largest = max(largest, scores[i, k])
-        for k in range(scores.shape[1]):
-            out[i, k] = scores[i, k] - largest
-        total -= weights[i] * out[i, codes[i]]
-    return total
-
-
-@kernel
-def softmax(codes: Ints, weights: Floats, slopes: Floats, probabilities: Floats) -> Floats:
-    """`slopes` arrives holding exp(score - largest). Returns each row's sum of those, less 1.
-
-    The other classes are summed apart from the row's own, so that a confident row keeps its small loss and slope.
-    """
-    odds_against_best = np.empty(len(codes))
+        for k in range(n_classes):
+            probabilities[i, k] = scores[i, k] - largest
+        total -= weights[i] * probabilities[i, codes[i]]
+    slopes = _exp_of_minus_magnitude(probabilities)
     for i in range(len(codes)):
-        own = slopes[i, codes[i]]
-        others = 0.0
-        for k in range(slopes.shape[1]):
+        # The other classes are summed apart from the row's own, so that a confident row keeps its small loss.
+        own, others = slopes[i, codes[i]], 0.0
+        for k in range(n_classes):
             others += slopes[i, k] if k != codes[i] else 0.0
-        odds_against_best[i] = others if own == 1 else others + own - 1
+        total += weights[i] * np.log1p(others if own == 1 else others + own - 1)
         share = 1 / (others + own)
-        for k in range(slopes.shape[1]):
+        for k in range(n_classes):
             probabilities[i, k] = slopes[i, k] * share
             slopes[i, k] *= share * weights[i]
         slopes[i, codes[i]] = -others * share * weights[i]
-    return odds_against_best
+    return total, slopes
 
 
 @kernel

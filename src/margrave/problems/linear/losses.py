@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from margrave.arrays import Array, Floats
+from margrave.arrays import Array, Floats, Ints
 from margrave.problems.linear import loss_loops as loops
 
 
@@ -52,9 +52,11 @@ class Loss(ABC):
         """(rows,), without the weights."""
         return curvature[:, 0]
 
+    def codes(self, targets: Array) -> Ints:
+        return (targets > 0).view(np.int8)
+
     def class_totals(self, targets: Array, weights: Floats) -> Floats:
-        total, signed = weights.sum(), weights @ targets
-        return np.maximum([total - signed, total + signed], 0) / 2
+        return np.array([weights @ (targets < 0), weights @ (targets > 0)])
 
     def balanced(self, duals: Floats, targets: Array, excess: Floats) -> Floats | None:
         """`duals` with some classes' rows shrunk, so that their sum falls by `excess`. None if no shrinking does it.
@@ -78,8 +80,7 @@ class Logistic(Loss):
     greatest_curvature = 0.25
 
     def evaluate(self, scores: Floats, targets: Array, weights: Floats, curvature: Floats) -> tuple[float, Floats]:
-        slopes = loops.exp_of_minus_magnitude(scores)
-        return loops.logistic(scores, targets, weights, slopes, curvature), slopes
+        return loops.logistic(scores, targets, weights, curvature)
 
     def dual_value(self, duals: Floats, targets: Array, weights: Floats) -> float:
         wrong = np.abs(duals[:, 0]) / np.maximum(weights, _TINY)
@@ -108,8 +109,7 @@ class Hinge(Loss):
         return 1 / self.softness
 
     def evaluate(self, scores: Floats, targets: Array, weights: Floats, curvature: Floats) -> tuple[float, Floats]:
-        slopes = np.empty_like(scores)
-        return loops.hinge(scores, targets, weights, self.softness, self.cap, slopes, curvature), slopes
+        return loops.hinge(scores, targets, weights, self.softness, self.cap, curvature)
 
     def dual_value(self, duals: Floats, targets: Array, weights: Floats) -> float:
         sizes = np.abs(duals[:, 0])
@@ -137,10 +137,7 @@ class Softmax(Loss):
         return 1 / self.outputs
 
     def evaluate(self, scores: Floats, targets: Array, weights: Floats, curvature: Floats) -> tuple[float, Floats]:
-        value = loops.subtract_largest(scores, targets, weights, curvature)
-        slopes = loops.exp_of_minus_magnitude(curvature)
-        odds_against_best = loops.softmax(targets, weights, slopes, curvature)
-        return value + float(weights @ np.log1p(odds_against_best)), slopes
+        return loops.softmax(scores, targets, weights, curvature)
 
     def dual_value(self, duals: Floats, targets: Array, weights: Floats) -> float:
         shares = duals / np.maximum(weights, _TINY)[:, None]
@@ -164,6 +161,9 @@ class Softmax(Loss):
 
     def total_curvature(self, curvature: Floats) -> Floats:
         return np.asarray(np.einsum("ik,ik->i", curvature, 1 - curvature))
+
+    def codes(self, targets: Array) -> Ints:
+        return np.asarray(targets)
 
     def class_totals(self, targets: Array, weights: Floats) -> Floats:
         return np.bincount(targets, weights, self.outputs)

@@ -1,7 +1,7 @@
 """Training rows in partitions, each of which is a `LocalRows` somewhere else."""
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -19,6 +19,9 @@ from margrave.runtime.partitions import Partitions
 _ROUND_COST = 2e7
 _TRAVEL_COST = 15
 _MOST_SAMPLED_ENTRIES = 1 << 24
+
+# Rows as they travel: X, targets, weights and boosts.
+Parcel = tuple[Any, Any, Floats, Floats]
 
 
 @dataclass
@@ -64,8 +67,11 @@ class PartitionedRows(Rows):
         return results
 
     def gather(self, select: Callable[[LocalRows], LocalRows]) -> LocalRows:
+        return self._joined(self.each(partial(_selected, select)))
+
+    def _joined(self, parcels: Sequence[Parcel]) -> LocalRows:
         assert self.frame is not None
-        arrays, *columns = zip(*self.each(partial(_selected, select)), strict=True)
+        arrays, *columns = zip(*parcels, strict=True)
         targets, weights, boost = map(np.concatenate, columns)
         design = Design(stacked(arrays), self.frame.scales.centre, float(self.has_intercept))
         return LocalRows(design, targets, weights, self.frame, boost)
@@ -77,13 +83,14 @@ class PartitionedRows(Rows):
         pieces = np.split(factors, np.cumsum([extent.count for extent in self.extents])[:-1])
         return replace(self, partitions=self.partitions.then([partial(_scaled, piece) for piece in pieces]))
 
-    def fit(self, loss: Loss, coefficients: Floats) -> Fit:
-        losses, gradients = zip(*self.each(partial(_loss_and_gradient, loss, coefficients)), strict=True)
-        return Fit(coefficients, sum(losses), sum(gradients), None)
+    def fit(self, loss: Loss, coefficients: Floats, sample_size: float = 0) -> Fit:
+        share = min(sample_size / self.count, _MOST_SAMPLED_ENTRIES / max(1, self._entries))
+        losses, gradients, parcels = zip(*self.each(partial(_fit, loss, coefficients, share)), strict=True)
+        return Fit(coefficients, sum(losses), sum(gradients), None, self._joined(parcels) if share else None)
 
     def sample(self, loss: Loss, fit: Fit, size: float) -> tuple[LocalRows, Floats]:
-        share = min(size / self.count, _MOST_SAMPLED_ENTRIES / max(1, self._entries))
-        sample = self.gather(partial(_sampled, loss, fit.coefficients, share))
+        sample = fit.sample or self.fit(loss, fit.coefficients, size).sample
+        assert sample is not None
         return sample, sample.curvature(loss, fit)
 
     @property
@@ -104,19 +111,19 @@ def pickled_size(value: Any) -> int:
     return size + sum(buffer.raw().nbytes for buffer in buffers)
 
 
-def _loss_and_gradient(loss: Loss, coefficients: Floats, rows: LocalRows) -> tuple[float, Floats]:
+def _fit(loss: Loss, coefficients: Floats, share: float, rows: LocalRows) -> tuple[float, Floats, Parcel | None]:
     fit = rows.fit(loss, coefficients)
-    return fit.loss, fit.gradient
+    parcel = _parcel(rows.sample(loss, fit, share * rows.count + 1)[0]) if share else None
+    return fit.loss, fit.gradient, parcel
 
 
-def _sampled(loss: Loss, coefficients: Floats, share: float, rows: LocalRows) -> LocalRows:
-    return rows.thinned(loss, rows.slopes_and_curvature(loss, coefficients)[1], share * rows.count + 1)[0]
+def _selected(select: Callable[[LocalRows], LocalRows], rows: LocalRows) -> Parcel:
+    return _parcel(select(rows))
 
 
-def _selected(select: Callable[[LocalRows], LocalRows], rows: LocalRows) -> tuple[Any, ...]:
-    chosen = select(rows)
-    boost = np.ones(chosen.count) if chosen.boost is None else chosen.boost
-    return chosen.design.matrix.to_array(), chosen.targets, chosen.weights, boost
+def _parcel(rows: LocalRows) -> Parcel:
+    boost = np.ones(rows.count) if rows.boost is None else rows.boost
+    return rows.design.matrix.to_array(), rows.targets, rows.weights, boost
 
 
 def _scaled(factors: Floats, rows: LocalRows) -> LocalRows:

@@ -49,10 +49,9 @@ class LinearProblem:
         assert self.rows.frame is not None, "the rows have not been centred"
         return self.rows.frame
 
-    def evaluate(self, coefficients: Floats) -> Evaluation:
-        return self.penalised(self.rows.fit(self.loss, coefficients))
-
-    def penalised(self, fit: Fit) -> Evaluation:
+    def evaluate(self, coefficients: Floats, sample_size: float = 0) -> Evaluation:
+        """`sample_size`: see `Rows.fit`."""
+        fit = self.rows.fit(self.loss, coefficients, sample_size)
         value = fit.loss + self.penalty.value(fit.coefficients)
         return Evaluation(fit, value, self.penalty.with_ridge(fit.gradient, fit.coefficients))
 

@@ -26,6 +26,7 @@ class Fit:
     loss: float
     gradient: Floats
     curvature: Floats | None  # each row's, where the rows are in this process
+    sample: "LocalRows | None" = None
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ class Rows(ABC):
         """With each row's weight multiplied by its factor."""
 
     @abstractmethod
-    def fit(self, loss: Loss, coefficients: Floats) -> Fit: ...
+    def fit(self, loss: Loss, coefficients: Floats, sample_size: float = 0) -> Fit:
+        """A `sample_size` says that `sample` will be asked for next, so that partitions can send it in this round."""
 
     @abstractmethod
     def sample(self, loss: Loss, fit: Fit, size: float) -> tuple["LocalRows", Floats]:
@@ -135,7 +137,7 @@ class LocalRows(Rows):
     def scaled(self, factors: Floats) -> Self:
         return replace(self, weights=self.weights * factors)
 
-    def fit(self, loss: Loss, coefficients: Floats) -> Fit:
+    def fit(self, loss: Loss, coefficients: Floats, sample_size: float = 0) -> Fit:
         targets, weights, curvature = self.targets, self.weights, np.empty((self.count, loss.outputs))
         value, gradient = self.design.sweep(
             coefficients, lambda span, scores: loss.evaluate(scores, targets[span], weights[span], curvature[span])
@@ -152,9 +154,7 @@ class LocalRows(Rows):
         return loss.evaluate(self.design.times(coefficients), self.targets, self.weights, curvature)[1], curvature
 
     def sample(self, loss: Loss, fit: Fit, size: float) -> tuple["LocalRows", Floats]:
-        return self.thinned(loss, self.curvature(loss, fit), size)
-
-    def thinned(self, loss: Loss, curvature: Floats, size: float) -> tuple["LocalRows", Floats]:
+        curvature = self.curvature(loss, fit)
         if self.count <= 1.5 * size:
             return self, curvature
         sample, index = self.drawn(loss.total_curvature(curvature), size, loss.curvature_floor)

@@ -22,15 +22,17 @@ from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.problem import LinearProblem, Point
 from margrave.problems.linear.rows import LocalRows, Rows
 from margrave.solvers.driver import Solution, Step, Stopping, drive
-from margrave.solvers.linear.costs import factor_price, pass_cost, sample_size
+from margrave.solvers.linear.costs import drawn_size, factor_price, pass_cost, sample_size
 from margrave.solvers.linear.dual_ascent import dual_ascent
 from margrave.solvers.linear.hard_margin import hard_margin
 from margrave.solvers.linear.interior_point import interior_point
 from margrave.solvers.linear.margin_rows import near_margin
 from margrave.solvers.linear.newton_cg import newton_cg
+from margrave.solvers.linear.pilot import pilot_start
 from margrave.solvers.linear.proximal_newton import proximal_newton
 from margrave.solvers.linear.quasi_newton import quasi_newton
 from margrave.solvers.linear.separation import stopping_at_separation
+from margrave.solvers.linear.small_newton import is_small, small_newton
 
 # A factor is the first choice while it costs fewer passes than this.
 _CHEAP_FACTOR = 25
@@ -63,11 +65,16 @@ def _steps(problem: LinearProblem, start: Point | None, tolerance: float) -> Ite
 
 
 def _smooth(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
+    if is_small(problem):
+        problem = _centred(problem)
+        start = yield from small_newton(problem, problem.starting_coefficients(start))
     price = factor_price(problem, sample_size(problem))
     if price > _CHEAP_FACTOR and _suits_dual_ascent(problem):
         start = (yield from dual_ascent(problem, tolerance, patience=8)) or start
     problem = _centred(problem)
-    here = problem.evaluate(problem.starting_coefficients(start))
+    if start is None and math.isfinite(price):
+        start = pilot_start(problem, _smooth)
+    here = problem.evaluate(problem.starting_coefficients(start), drawn_size(problem, sample_size(problem)))
     if price > _CHEAP_FACTOR and isinstance(problem.rows, LocalRows):
         reached = yield from newton_cg(problem, here, tolerance, budget=4 * price)
         if reached is None:
@@ -91,7 +98,9 @@ def _hinge(problem: LinearProblem, start: Point | None, tolerance: float) -> Ite
 
 
 def _all_rows_hinge(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
-    return interior_point(problem, tolerance, factored=math.isfinite(factor_price(problem, sample_size(problem))))
+    return interior_point(
+        problem, start, tolerance, factored=math.isfinite(factor_price(problem, sample_size(problem)))
+    )
 
 
 def _suits_dual_ascent(problem: LinearProblem) -> bool:

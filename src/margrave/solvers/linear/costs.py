@@ -10,9 +10,8 @@ _ROWS_PER_COLUMN = 8
 
 
 def factor_price(problem: LinearProblem, size: float) -> float:
-    """`factor_cost` in passes over the rows. One figure for all tiny problems, so that weights and repeats take the same steps."""
-    cost = factor_cost(problem, size)
-    return 1.0 if cost < 8 * _CALL else cost / pass_cost(problem)
+    """`factor_cost`, in passes over the rows."""
+    return factor_cost(problem, size) / pass_cost(problem)
 
 
 def pass_cost(problem: LinearProblem) -> float:
@@ -23,8 +22,13 @@ def pass_cost(problem: LinearProblem) -> float:
 def sample_size(problem: LinearProblem) -> float:
     """Enough rows to estimate a Gram matrix, and more while they cost little beside a pass."""
     rows = problem.rows
-    affordable = 0.5 * (_CALL + rows.pass_cost) / rows.gram_cost(1)
+    affordable = 0.4 * (_CALL + rows.pass_cost) / rows.gram_cost(1)
     return max(_ROWS_PER_COLUMN * (rows.n_columns + 1), min(affordable, 1000.0 * (rows.n_columns + 1)), 1000.0)
+
+
+def drawn_size(problem: LinearProblem, size: float) -> float:
+    """The rows to draw so that each of a softmax's Gram matrices can have `size` of them."""
+    return size * max(1, problem.loss.outputs / 2)
 
 
 def factor_cost(problem: LinearProblem, size: float) -> float:

@@ -24,16 +24,17 @@ from margrave.solvers.driver import Step
 from margrave.solvers.linear import dual_loops as loops
 
 _INTERCEPT_SHARE = 0.01  # of the mean squared norm of the rows
-_TWO_LANES_FROM = 1 << 18
-_ENTRIES_PER_MERGE = 1 << 23
+_TWO_LANES_FROM = 1 << 20
+_ENTRIES_PER_MERGE = 1 << 24
 _CLASS_PADDING = 8
+_SHRINKING_MARGIN = 2.5
 _LARGEST_ROW_PULL = 1e12
 
 
 def dual_ascent(
     problem: LinearProblem, tolerance: float, patience: float
 ) -> Generator[Step[Point], None, Point | None]:
-    """Gives up when `patience` passes' worth of work fail to halve the gap, and returns where it stands, if anywhere."""
+    """Gives up when `patience` passes' worth of work fail to halve the gap. Returns where it stands, if anywhere."""
     state = _State(problem)
     if not state.is_well_scaled:
         return None
@@ -79,7 +80,7 @@ class _State:
         self._epochs, self._keep_within = 0, np.inf
         # Each row's dual value, over minus its weight.
         self._shares = np.zeros((rows.count, loss.outputs))
-        lanes = 2 if self._matrix.entries >= max(_TWO_LANES_FROM, 8 * rows.n_columns) else 1
+        lanes = 2 if self._work() >= max(_TWO_LANES_FROM, 8 * rows.n_columns) else 1
         if isinstance(loss, Softmax):
             padded = -(-loss.outputs // _CLASS_PADDING) * _CLASS_PADDING
             self._copies = np.zeros((lanes, rows.n_columns + 1, padded), np.float32)
@@ -90,9 +91,11 @@ class _State:
         """Visits each active row once. Returns the sum of their gaps."""
         self._epochs += 1
         loops.shuffle(self.active, self._epochs)
-        lanes, outputs = len(self._copies), self.problem.loss.outputs
-        work = self._matrix.entries * len(self.active) / self.rows.count * (1 + outputs / 8)
-        merges = max(1 if outputs > 1 or lanes == 1 else 2, int(work / _ENTRIES_PER_MERGE))
+        outputs = self.problem.loss.outputs
+        work = self._work()
+        if work < _TWO_LANES_FROM:
+            self._copies = self._copies[:1]
+        lanes, merges = len(self._copies), 1 + int(work / _ENTRIES_PER_MERGE)
         results = []
         for span in row_ranges(len(self.active), -(-len(self.active) // merges)):
             order = self.active[span]
@@ -101,9 +104,12 @@ class _State:
             if lanes == 2:
                 loops.average(*self._copies.reshape(2, -1))
         self._copies[:, -1, :outputs] += self._constant * (self._pulls @ self._shares)
-        self._keep_within = max(result[1] for result in results)
+        self._keep_within = _SHRINKING_MARGIN * max(result[1] for result in results)
         self.active = self.active[self.active >= 0]
         return sum(result[0] for result in results)
+
+    def _work(self) -> float:
+        return self._matrix.entries * len(self.active) / self.rows.count * (1 + (self.problem.loss.outputs - 1) / 8)
 
     def _visit(self, lane: tuple[Ints, Floats]) -> tuple[float, float]:
         loss, (order, coefficients) = self.problem.loss, lane

@@ -43,9 +43,9 @@ def visit_binary(
     cap: float,
     keep_within: float,
 ) -> tuple[float, float]:
-    """Returns the sum of the rows' gaps, and how far from the margin a resting row must be to be set aside.
+    """Returns the sum of the rows' gaps, and the typical slope of those that moved.
 
-    Rows set aside become -1 in `order`.
+    A row at a bound whose slope is beyond `keep_within` is set aside: it becomes -1 in `order`.
     """
     intercept, gap, squares, moved = coefficients[-1], 0.0, 0.0, 1
     for position in range(len(order)):
@@ -78,7 +78,7 @@ def visit_binary(
             for entry in range(starts[i], stops[i]):
                 coefficients[indices[entry]] += change * values[entry]
     coefficients[-1] = intercept
-    return gap, 3 * np.sqrt(squares / moved)
+    return gap, np.sqrt(squares / moved)
 
 
 @kernel

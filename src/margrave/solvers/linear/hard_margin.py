@@ -15,7 +15,7 @@ from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.problem import LinearProblem, Point
 from margrave.problems.linear.rows import LocalRows, Rows
 from margrave.solvers.driver import Step
-from margrave.solvers.linear.margin_rows import Solver
+from margrave.solvers.linear.rough import Solver
 
 _MOST_SEPARATING_STEPS = 500
 

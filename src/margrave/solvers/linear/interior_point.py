@@ -22,18 +22,19 @@ from margrave.solvers.linear.conjugate_gradient import Operator, conjugate_gradi
 
 _MOST_STEPS = 200
 _PATIENCE = 4
-# The last digits cost a step or two, and tell the support vectors from the other rows.
-EXACT = 1e-9
+_WARM_COMPLEMENTARITY = 0.02
 
 
-def interior_point(problem: LinearProblem, tolerance: float, *, factored: bool) -> Iterator[Step[Point]]:
-    """Where the matrix is too large to be `factored`, conjugate gradients stand in."""
+def interior_point(
+    problem: LinearProblem, start: Point | None, tolerance: float, *, factored: bool
+) -> Iterator[Step[Point]]:
+    """A `start` must be close. Where the matrix is too large to be `factored`, conjugate gradients stand in."""
     rows, loss, penalty = problem.rows, problem.loss, problem.penalty
     assert isinstance(rows, LocalRows)
     signs, weights, design = rows.targets, rows.weights, rows.design
-    coefficients, scores = np.zeros((rows.n_columns + 1, 1)), np.zeros((rows.count, 1))
-    # Four rows: a, 1 - a, s and ξ. The first two multiply the last two to 0 at the optimum.
-    state = np.repeat([[0.5], [0.5], [1.0], [2.0]], rows.count, axis=1)
+    coefficients = np.zeros((rows.n_columns + 1, 1)) if start is None else start.measured_from(problem.frame.origin)
+    scores = design.times(coefficients)
+    state = _central_state(1 - signs * scores[:, 0], 1.0 if start is None else _WARM_COMPLEMENTARITY)
     best: Step[Point] | None = None
     bound, idle = 0.0, 0
     for _ in range(_MOST_STEPS):
@@ -41,11 +42,10 @@ def interior_point(problem: LinearProblem, tolerance: float, *, factored: bool) 
         complementarity = float(weights @ np.einsum("ki,ki->i", state[:2], state[2:]))
         multipliers = signs * weights * state[0]
         if complementarity < 3 * tolerance * value:
-            bound = max(
-                bound, dual_bound(rows, loss, penalty, coefficients, -multipliers[:, None], (1 - EXACT) * value)
-            )
+            bound = max(bound, dual_bound(rows, loss, penalty, coefficients, -multipliers[:, None], (1 - 1e-9) * value))
         gap = relative_gap(value, bound)
-        settled = gap <= min(tolerance, EXACT)
+        # The last digits cost a step or two, and tell the support vectors from the other rows.
+        settled = gap <= tolerance * (1e-5 if start is None else 0.04)
         step = Step(
             Point(coefficients, problem.frame.origin, _rounded(state, signs * weights)),
             penalty.scale * value,
@@ -85,6 +85,14 @@ def interior_point(problem: LinearProblem, tolerance: float, *, factored: bool) 
         scores = scores + length * shifts
     assert best is not None
     yield Step(best.point, best.objective, relative_gap(best.objective / penalty.scale, bound))
+
+
+def _central_state(slacks: Floats, product: float) -> Floats:
+    """Four rows: a, 1 - a, s and ξ. The first two times the last two are all `product`, which is 0 at the optimum."""
+    larger = product + (np.abs(slacks) + np.hypot(slacks, 2 * product)) / 2
+    smaller = product / (1 - product / larger)
+    sizes = np.where(slacks > 0, [smaller, larger], [larger, smaller])
+    return np.concatenate([product / sizes, sizes])
 
 
 def _refined(hessian: Hessian, solve: Operator, gradient: Floats) -> Floats:

@@ -10,17 +10,19 @@ _ROUNDING = 4e-16
 _MOST_TRIALS = 30
 
 
-def descend(problem: LinearProblem, here: Evaluation, step: Floats, predicted: float) -> Evaluation | None:
+def descend(
+    problem: LinearProblem, here: Evaluation, step: Floats, predicted: float, sample_size: float = 0
+) -> Evaluation | None:
     """A lower point at `here` minus a share of `step`, along which the objective starts to fall at rate `predicted`.
 
-    None if rounding hides any decrease.
+    None if rounding hides any decrease. For `sample_size`, see `Rows.fit`.
     """
     # Where the loss is flat, a Newton step can be absurdly long.
     reach = problem.frame.reach
     length = min(1.0, 1e3 * (1 + np.abs(here.coefficients * reach).max()) / (np.abs(step * reach).max() + 1e-300))
     noise = _ROUNDING * here.value * np.sqrt(problem.rows.count)
     for _ in range(_MOST_TRIALS):
-        there = problem.evaluate(here.coefficients - (step if length == 1 else length * step))
+        there = problem.evaluate(here.coefficients - (step if length == 1 else length * step), sample_size)
         rise = there.value - here.value
         if rise <= noise - _SUFFICIENT * length * predicted:
             return there

@@ -5,7 +5,7 @@ centroids, by class and by side. The hinge of a centroid is at most the mean hin
 optimum is a lower bound on the whole's, and equals it once no merged row changes side (Portnoy and Koenker 1997).
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -18,11 +18,10 @@ from margrave.problems.linear.losses import Hinge
 from margrave.problems.linear.problem import LinearProblem, Point
 from margrave.problems.linear.rows import LocalRows
 from margrave.solvers.driver import Step, Stopping, drive
-
-Solver = Callable[[LinearProblem, Point | None, float], Iterator[Step[Point]]]
+from margrave.solvers.linear.rough import Solver, roughly
 
 _SHARPENING = 4
-_NARROWEST = 3e-3
+_MOST_KEPT = 0.4
 _NEAR, _GROUPS = 4, 4
 
 
@@ -37,21 +36,23 @@ def near_margin(
     """`size` is how many rows to keep at first."""
     rows, penalty = problem.rows, problem.penalty
     softness = 2.0 if start is None else 0.125
+    before = rows.count
     while True:
         smooth = replace(problem, loss=Hinge(softness, 1.0))
-        start = _roughly(solve_smooth(smooth, start, 0.0), 1e-3 * softness)
+        start = roughly(solve_smooth(smooth, start, 0.0), 2e-3 * softness)
         coefficients = start.measured_from(problem.frame.origin)
         losses, in_corner = np.sum(rows.each(partial(_loss_and_corner, coefficients, softness)), axis=0)
         best = Step(start, penalty.scale * (losses + penalty.value(coefficients)))
         yield best
-        if in_corner <= 0.7 * size or softness < _NARROWEST:
+        # Rows that stay in a narrowing corner lie on the margin itself, and must all be kept.
+        if in_corner <= 0.7 * size or (softness < 0.2 and in_corner > 0.7 * before):
             break
-        softness /= _SHARPENING
+        before, softness = in_corner, softness / _SHARPENING
 
-    split, bound = _Split((coefficients,), softness / 2, size / rows.count), 0.0
-    while True:
+    split, bound = _Split((coefficients,), softness / 2, max(size, 1.4 * in_corner) / rows.count), 0.0
+    while split.share < _MOST_KEPT or not isinstance(rows, LocalRows):
         small = replace(problem, rows=rows.gather(split.reduced))
-        solution = drive(solve_small(small, None, tolerance / 4), Stopping(tolerance / 4))
+        solution = drive(solve_small(small, start, tolerance / 4), Stopping(tolerance / 4))
         bound = max(bound, solution.certificate.objective * (1 - solution.certificate.gap))
         coefficients = solution.point.measured_from(problem.frame.origin)
         losses, _ = np.sum(rows.each(partial(_loss_and_corner, coefficients, softness)), axis=0)
@@ -66,6 +67,7 @@ def near_margin(
         # Rows that changed side join the kept ones. After a wild answer they would be too many to tell anything.
         tried = (*split.points, coefficients) if objective < 1.1 * best.objective else split.points
         split = replace(split, points=tried, share=split.share * (1.2 if improved else 2))
+    yield from solve_small(problem, start, tolerance)
 
 
 @dataclass(frozen=True)
@@ -118,16 +120,6 @@ class _Split:
         multipliers = rates[groups] * rows.weights
         multipliers[near] = point.multipliers[: np.count_nonzero(near)]
         return replace(point, multipliers=multipliers)
-
-
-def _roughly(steps: Iterator[Step[Point]], share: float) -> Point:
-    """Where a solver stands once a step gains less than that share of the objective."""
-    previous = np.inf
-    for step in steps:
-        if previous - step.objective <= share * step.objective:
-            break
-        previous = step.objective
-    return step.point
 
 
 def _loss_and_corner(coefficients: Floats, softness: float, rows: LocalRows) -> tuple[float, int]:

@@ -15,6 +15,7 @@ from margrave.solvers.driver import Step
 from margrave.solvers.linear.conjugate_gradient import Operator, conjugate_gradient
 
 _MOST_CORRECTIONS = 60
+_PACKED_ENTRIES = 1 << 18
 # The remaining step, relative to each coefficient, as a share of the square root of the tolerance.
 _SETTLED = 0.3
 
@@ -58,6 +59,9 @@ def corrected_bound(
     half the Newton decrement, in any units. Only the rows of `sample` move.
     """
     loss, penalty, coefficients = problem.loss, problem.penalty, here.coefficients
+    whole = sample is problem.rows
+    if not whole and sample.design.matrix.entries < _PACKED_ENTRIES:
+        sample = sample.packed()
     slopes, curvature = sample.slopes_and_curvature(loss, coefficients)
     boost = 1.0 if sample.boost is None else sample.boost[:, None]
     slopes /= boost
@@ -85,5 +89,5 @@ def corrected_bound(
             ):
                 break
         duals = slopes - loss.curve(curvature, sample.weights, sample.design.times(move))
-    rest = None if sample is problem.rows else (here.fit, slopes)
+    rest = None if whole else (here.fit, slopes)
     return dual_bound(sample, loss, penalty, coefficients, duals, (1 - tolerance) * here.value, rest)

@@ -15,6 +15,7 @@ from margrave.problems.linear.hessian import Hessian
 from margrave.problems.linear.problem import Evaluation, LinearProblem, Point
 from margrave.solvers.driver import Step
 from margrave.solvers.linear.conjugate_gradient import Operator
+from margrave.solvers.linear.costs import drawn_size
 from margrave.solvers.linear.lasso import minimise_model
 from margrave.solvers.linear.line_search import descend
 from margrave.solvers.linear.proof import Prover
@@ -33,7 +34,7 @@ def proximal_newton(problem: LinearProblem, here: Evaluation, tolerance: float) 
     for count in itertools.count():
         columns = _working_set(problem, here)
         kept = np.append(columns, rows.n_columns)
-        size = growth * max(_ROWS_PER_COLUMN * rows.n_columns, 5000) * max(1, loss.outputs / 2)
+        size = drawn_size(problem, growth * max(_ROWS_PER_COLUMN * rows.n_columns, 5000))
         sample, curvature = rows.sample(loss, here.fit, size)
         # Rows with no curvature would not resist a step that ruins them, so they are lent some while steps are long.
         remaining = predicted / here.value if count else 0.0
