@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
@@ -18,6 +18,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 WIDTH = 64
 # `tagged` spends the last bits of each float on a position below this.
 TAG_LIMIT = 4096
+# Whether six float32 vectors fit in the registers at once.
+MANY_REGISTERS = bool(binding.get_host_cpu_features().get("avx512f"))
 
 
 def padded(count: int) -> int:

@@ -23,7 +23,7 @@ class CachedGram(Gram):
     A cache of fewer points may draw on this one. It gets half the room, so that all together stay within twice this.
     """
 
-    cost = 0.5
+    cost = 1.0
 
     def __init__(self, source: Gram, points: Ints) -> None:
         self.source, self.points, self.dtype = source, points, source.dtype

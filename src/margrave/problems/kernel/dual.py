@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from margrave.arrays import Floats, Ints
+from margrave.arrays import Bools, Floats, Ints
 from margrave.runtime.jit import kernel
 
 # Stands in for an infinite penalty, so that no sum meets infinity times zero.
@@ -47,6 +47,9 @@ class Dual:
 
     def penalties(self) -> Floats:
         return self.high - self.low
+
+    def free(self) -> Bools:
+        return (self.coef > self.low) & (self.coef < self.high)
 
     def objective(self) -> float:
         return float(self.coef @ (self.signs + self.residual)) / 2

@@ -13,7 +13,7 @@ from margrave.arrays import Features, Floats, Ints
 from margrave.problems.kernel import loops
 from margrave.problems.kernel.function import Kernel
 from margrave.problems.kernel.gram import Gram, aligned, csr_arrays, empty_tile, read_only
-from margrave.runtime.lanes import WIDTH, padded
+from margrave.runtime.lanes import MANY_REGISTERS, WIDTH, padded
 from margrave.runtime.threads import row_ranges, run_all
 
 _FLOAT32 = np.dtype(np.float32)
@@ -22,6 +22,7 @@ _ROUGH_CANCELLATION = 1e4
 _ROUGH_RADII = (1e-6, 1e6)
 _BLOCK_ENTRIES = 1 << 19
 _WIDE = 256
+_WIDEST_PANEL = 2048  # a wider one would not stay in the cache
 _PANEL_LINES = 1024  # a panel of this many is too small to be worth trimming
 
 
@@ -167,25 +168,47 @@ class BlasGram(FormulaGram):
         return twin
 
     def tile(self, rows: Ints, columns: Ints) -> Floats:
-        right = self._block(self.right[0], self.right[1][columns])
-        # Given one array twice, BLAS computes half of the product, and NumPy mirrors it, which only wide rows repay.
-        same = rows is columns and self.left is self.right and len(self.centre) >= _WIDE
-        return self._tile(right if same else self._block(self.left[0], self.left[1][rows]), right)
+        return self.tiler(columns)(rows)
 
     def tiler(self, columns: Ints) -> Callable[[Ints], Floats]:
-        right, (X, numbers) = self._block(self.right[0], self.right[1][columns]), self.left
-        return lambda rows: self._tile(self._block(X, numbers[rows]), right)
+        (X, numbers), (their_X, their_numbers) = self.left, self.right
+        # BLAS lays its operands out anew on every call, which takes as long as multiplying forty rows by them.
+        by_panels = MANY_REGISTERS and self.dtype == _FLOAT32 and X.shape[1] <= _WIDEST_PANEL
+        multiply = (self._by_panels if by_panels else self._by_blas)(their_X, their_numbers[columns])
+        return lambda rows: multiply(*self._block(X, numbers[rows]))
+
+    def _by_blas(self, X: Floats, columns: Ints) -> Callable[[Floats, Floats], Floats]:
+        count, (theirs, their_norms) = len(columns), self._block(X, columns)
+        their_offsets = self._padded_offsets(their_norms)
+
+        def multiply(block: Floats, norms: Floats) -> Floats:
+            tile = empty_tile(len(block), count, self.dtype)
+            with np.errstate(over="ignore", invalid="ignore"):
+                np.matmul(block, theirs.T, out=tile[:, :count])
+            loops.finish_tile(tile, self._offsets(norms), their_offsets, self.shape)
+            return tile
+
+        return multiply
+
+    def _by_panels(self, X: Floats, columns: Ints) -> Callable[[Floats, Floats], Floats]:
+        panels = aligned(padded(len(columns)) * X.shape[1], self.dtype).reshape(-1, X.shape[1], WIDTH)
+        their_norms = np.empty(len(columns))
+        loops.dense_panels(X, columns, self.centre, self.scale, panels, their_norms)
+        their_offsets = self._padded_offsets(their_norms)
+
+        def multiply(block: Floats, norms: Floats) -> Floats:
+            tile = aligned(len(block) * len(their_offsets), self.dtype).reshape(len(block), -1)
+            loops.dense_panel_tile(block, self._offsets(norms), panels, their_offsets, self.shape, tile)
+            return tile
+
+        return multiply
 
     def _block(self, X: Floats, rows: Ints) -> tuple[Floats, Floats]:
         block, norms = np.empty((len(rows), X.shape[1]), self.dtype), np.empty(len(rows))
         loops.dense_rows(X, rows, self.centre, self.scale, block, norms)
         return block, norms
 
-    def _tile(self, left: tuple[Floats, Floats], right: tuple[Floats, Floats]) -> Floats:
-        count = len(right[1])
-        tile, their_offsets = empty_tile(len(left[1]), count, self.dtype), np.zeros(padded(count), self.dtype)
-        with np.errstate(over="ignore", invalid="ignore"):
-            their_offsets[:count] = self._offsets(right[1])
-            np.matmul(left[0], right[0].T, out=tile[:, :count])
-            loops.finish_tile(tile, self._offsets(left[1]), their_offsets, self.shape)
-        return tile
+    def _padded_offsets(self, norms: Floats) -> Floats:
+        offsets = np.zeros(padded(len(norms)), self.dtype)
+        offsets[: len(norms)] = self._offsets(norms)
+        return offsets

@@ -69,22 +69,34 @@ class Gram(ABC):
             sums += np.concatenate(run_all(multiply, [rows[piece] for piece in pieces]))
         return sums
 
+    def square(self, points: Ints) -> Floats:
+        """The tile among `points`, on all cores."""
+        if len(points) ** 2 * self.cost < _SHARED_WORK or len(points) <= 2 * WIDTH:
+            return self.tile(points, points)
+        tile = aligned(len(points) * padded(len(points)), self.dtype).reshape(len(points), -1)
+
+        def fill(vectors: slice) -> None:
+            strip = slice(vectors.start * WIDTH, vectors.stop * WIDTH)
+            tile[:, strip] = self.tile(points, points[strip])
+
+        run_all(fill, even_ranges(tile.shape[1] // WIDTH, self.columns_each // WIDTH))
+        return tile
+
     def worth_storing(self, count: int) -> bool:
         return self.cost > WORTH_KEEPING and count**2 * self.dtype.itemsize <= CACHE_BYTES
 
     def stored(self, points: Ints) -> "StoredGram":
         """The square among `points`, computed once. Points keep their numbers."""
-        matrix = np.empty((len(points), len(points)), self.dtype)
+        matrix = empty_tile(len(points), len(points), self.dtype)
 
         def fill(blocks: tuple[slice, slice]) -> None:
-            rows = points[blocks[0]]
-            columns = rows if blocks[0] == blocks[1] else points[blocks[1]]
+            rows, columns = points[blocks[0]], points[blocks[1]]
             matrix[blocks] = tile = self.tile(rows, columns)[:, : len(columns)]
-            if columns is not rows:
+            if blocks[0] != blocks[1]:
                 for strip in row_ranges(len(rows), WIDTH):  # A whole transpose would miss the cache.
                     matrix[blocks[::-1]][:, strip] = tile[strip].T
 
-        blocks = row_ranges(len(points), min(_STORED_BLOCK, max(256, -(-len(points) // 3))))
+        blocks = row_ranges(len(points), min(_STORED_BLOCK, max(256, -(-len(points) // 7))))
         run_all(fill, combinations_with_replacement(blocks, 2))
         kept = StoredGram.among(points, matrix, len(self))
         kept.radii, kept.cancellation = self.radii, self.cancellation
@@ -113,6 +125,7 @@ class StoredGram(Gram):
     """Point i has row and column `place[i]` of a symmetric matrix in memory."""
 
     cost = 0.5
+    whole: tuple[Ints, Floats] | None = None  # the points of which the matrix is itself a tile, and that tile
 
     def __init__(self, matrix: Floats, place: Ints, dtype: np.dtype) -> None:
         self.matrix, self.place, self.dtype = read_only(matrix), place, dtype
@@ -121,7 +134,9 @@ class StoredGram(Gram):
     def among(cls, points: Ints, matrix: Floats, n_points: int) -> "StoredGram":
         place = np.zeros(n_points, np.intp)
         place[points] = np.arange(len(points))
-        return cls(matrix, place, matrix.dtype)
+        gram = cls(matrix, place, matrix.dtype)
+        gram.whole = points, matrix
+        return gram
 
     def __len__(self) -> int:
         return len(self.place)
@@ -130,6 +145,9 @@ class StoredGram(Gram):
         tile = empty_tile(len(rows), len(columns), self.dtype)
         stored_tile(self.matrix, self.place[rows], self.place[columns], tile)
         return tile
+
+    def square(self, points: Ints) -> Floats:
+        return self.whole[1] if self.whole is not None and self.whole[0] is points else super().square(points)
 
     def product(self, rows: Ints, columns: Ints, coef: Floats) -> Floats:
         if coef.ndim == 2 or 8 * len(rows) < len(self.matrix):

@@ -83,6 +83,25 @@ def panel_tile(
 
 
 @kernel
+def dense_panel_tile(
+    block: Floats, offsets: Floats, panels: Floats, their_offsets: Floats, shape: int, tile: Floats
+) -> None:
+    """Six rows at a time share each line of a panel. Past the last row, they repeat it."""
+    last, width = len(block) - 1, tile.shape[1]
+    for number in range(len(panels)):
+        panel, first = panels[number], number * WIDTH
+        for a in range(0, len(block), 6):
+            b, c, d, e, f = min(a + 1, last), min(a + 2, last), min(a + 3, last), min(a + 4, last), min(a + 5, last)
+            za = zb = zc = zd = ze = zf = load(their_offsets, first)
+            for k in range(block.shape[1]):
+                line = load(panel, k * WIDTH)
+                za, zb, zc = za + line * block[a, k], zb + line * block[b, k], zc + line * block[c, k]
+                zd, ze, zf = zd + line * block[d, k], ze + line * block[e, k], zf + line * block[f, k]
+            for row, z in ((a, za), (b, zb), (c, zc), (d, zd), (e, ze), (f, zf)):
+                store(tile, row * width + first, _kernel_values(z + offsets[row], shape))
+
+
+@kernel
 def finish_tile(tile: Floats, offsets: Floats, their_offsets: Floats, shape: int) -> None:
     """Turns inner products into kernel values, in place."""
     for row in range(tile.shape[0]):
@@ -102,6 +121,18 @@ def dense_rows(X: Floats, rows: Ints, centre: Floats, scale: float, block: Float
             target[feature] = value
             norm += value * value
         norms[position] = norm
+
+
+@kernel
+def dense_panels(X: Floats, rows: Ints, centre: Floats, scale: float, panels: Floats, norms: Floats) -> None:
+    """The same, laid out as (panels, features, `WIDTH`)."""
+    block = np.zeros((WIDTH, X.shape[1]), panels.dtype)
+    for number in range(len(panels)):
+        own = slice(number * WIDTH, (number + 1) * WIDTH)
+        dense_rows(X, rows[own], centre, scale, block, norms[own])
+        for feature in range(X.shape[1]):
+            for lane in range(WIDTH):
+                panels[number, feature, lane] = block[lane, feature]
 
 
 @kernel
@@ -127,7 +158,7 @@ def centre_sparse_rows(
     features: Ints,
     values: Floats,
 ) -> None:
-    """The same for CSR. `shifted` lists the features whose centre is not 0, then one beyond the last feature."""
+    """`compress_rows` for CSR. `shifted` lists the features whose centre is not 0, then one beyond the last feature."""
     their_starts, their_features, their_values = X
     count = 0
     for position in range(len(rows)):

@@ -15,6 +15,7 @@ from margrave.arrays import Bools, Floats, Ints
 from margrave.problems.kernel.cache import cached_if_costly
 from margrave.problems.kernel.dual import Dual
 from margrave.problems.kernel.gram import Gram, StoredGram
+from margrave.runtime.lanes import TAG_LIMIT
 from margrave.solvers.kernel.pivoting import pivot
 from margrave.solvers.kernel.selection import LARGE_SET, Survey, in_play, survey_of, working_set, working_set_size
 from margrave.solvers.kernel.smo import smo, workspace
@@ -69,8 +70,7 @@ class Descent:
                 yield from self._on_one_tile(gram, dual, survey, enough)
             else:
                 working = working_set(dual, survey, working, size)
-                points = dual.points[working]
-                self._step(gram, dual, working, gram.tile(points, points), survey)
+                self._step(gram, dual, working, gram.square(dual.points[working]), survey)
                 yield self.objective + survey.gap
 
     def _reached(self, survey: Survey) -> bool:
@@ -103,7 +103,7 @@ class Descent:
         dual.residual[rest] -= gram.product(dual.points[rest], part.points[changed], change[changed])
 
     def _on_one_tile(self, gram: Gram, dual: Dual, survey: Survey, enough: float) -> Iterator[float]:
-        everything, tile = np.arange(len(dual.points)), gram.tile(dual.points, dual.points)
+        everything, tile = np.arange(len(dual.points)), gram.square(dual.points)
         stored = StoredGram.among(dual.points, tile, len(gram))
         for _ in range(_PATIENCE):
             self._step(stored, dual, everything, tile, survey)
@@ -133,7 +133,7 @@ class Descent:
 
 
 def _fits_one_tile(dual: Dual, survey: Survey) -> bool:
-    return len(dual.points) <= max(_ONE_TILE, min(2 * survey.free, LARGE_SET))
+    return len(dual.points) <= max(_ONE_TILE, min(2 * survey.free, TAG_LIMIT))
 
 
 def _worth_keeping(dual: Dual, survey: Survey) -> Bools | None:

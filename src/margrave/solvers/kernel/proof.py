@@ -6,29 +6,32 @@ from margrave.arrays import Ints
 from margrave.problems.kernel.dual import Dual, extremes
 from margrave.problems.kernel.gram import Gram
 
-_SAMPLE = 64
+_SAMPLE = 128
 _TESTED_POINTS = 512
-# A residual that was not recomputed is trusted to this many times the largest error among those that were.
+# A point counts as near the margin within this many times the largest error found.
 _SAFETY = 8.0
 
 
 def refresh(gram: Gram, dual: Dual, error: float, budget: float) -> tuple[float, float]:
-    """Recomputes in float64 each residual that the gap depends on: those of points on or near the margin.
+    """Recomputes residuals in float64, until those left could change the objective by no more than `budget`.
 
-    Returns the largest `error` found so far, and the doubt that the other support vectors leave in the objective.
-    If that would pass `budget`, they are recomputed too.
+    A sample of the points on the margin goes first, and each point left is charged the largest error found. On the
+    margin an error costs its whole penalty; off it, half its multiplier. Returns the largest `error` so far, and the
+    total charge.
     """
     bottom, top = sorted(extremes(dual.state()))
     distance = np.maximum(np.maximum(bottom - dual.residual, dual.residual - top), 0)
-    sizes, stale = np.abs(dual.coef), np.ones(len(distance), bool)
-    sample = min(_SAMPLE + np.count_nonzero(distance == 0), len(distance) - 1)
-    wanted = distance <= np.partition(distance, sample)[sample]
-    while wanted.any():
+    stale, wanted = np.ones(len(distance), bool), np.zeros(len(distance), bool)
+    closest = np.flatnonzero(distance <= np.partition(distance, min(_SAMPLE, len(distance) - 1))[:_SAMPLE].max())
+    wanted[closest[:_SAMPLE]] = True
+    while True:
         error = max(error, recompute(gram, dual, np.flatnonzero(wanted)))
         stale &= ~wanted
-        doubt = error * float(sizes @ stale) / 2
-        wanted = stale & ((distance <= _SAFETY * error) | ((sizes > 0) & (doubt > budget)))
-    return error, doubt
+        near, sizes = stale & (distance <= _SAFETY * error), np.abs(dual.coef) * stale
+        doubt = error * float(dual.penalties() @ near + sizes.sum() / 2)
+        if not doubt > budget:
+            return error, doubt
+        wanted = near if near.any() else sizes > 0
 
 
 def recompute(gram: Gram, dual: Dual, positions: Ints) -> float:

@@ -51,7 +51,7 @@ def working_set_size(n_points: int, free: int, turn: int) -> tuple[int, int]:
 
 def working_set(dual: Dual, survey: Survey, previous: Ints, size: int) -> Ints:
     """The worst violators, then free points, first those of the last set."""
-    free = (dual.coef > dual.low) & (dual.coef < dual.high)
+    free = dual.free()
     candidates = np.concatenate([survey.violators, previous[free[previous]], np.flatnonzero(free)[:size]])
     first = np.unique(candidates, return_index=True)[1]
     return candidates[np.sort(first)[:size]]

@@ -14,7 +14,7 @@ from margrave.solvers.kernel.pivoting import add_multiple, pivot
 from margrave.solvers.kernel.selection import estimated_gap
 from margrave.solvers.kernel.smo import smo
 
-_LARGEST = 1024
+_ALWAYS, _LARGEST = 320, 1024
 _TILE_WORK = 2e6  # cycles
 # Problems draw their tiles from one matrix if it has no more rows than this.
 _SHARED_POINTS = 2048
@@ -25,7 +25,7 @@ _PIVOT_EFFORT = 600  # multiplications for each entry of the tile
 
 
 def small_problems(gram: Gram, duals: Duals) -> Ints:
-    largest = min(_LARGEST, max(2 * WIDTH, (_TILE_WORK / gram.cost) ** 0.5))
+    largest = min(_LARGEST, max(_ALWAYS, (_TILE_WORK / gram.cost) ** 0.5))
     return np.flatnonzero(duals.sizes() <= largest)
 
 
@@ -65,8 +65,7 @@ def solve_small(
         solve_batch(batch, gram.tile(points, points), batch[:0])
 
     if len(numbers) > 1 and len(gram) <= _SHARED_POINTS:
-        points = np.arange(len(gram))
-        matrix = gram.tile(points, points)
+        matrix = gram.square(np.arange(len(gram)))
         batches = np.split(numbers, 1 + np.flatnonzero(np.diff(np.cumsum(sizes[numbers] ** 2) // _BATCH_ENTRIES)))
         run_all(lambda batch: solve_batch(batch, matrix, joined.points), batches)
     else:

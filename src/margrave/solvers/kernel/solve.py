@@ -18,6 +18,7 @@ from margrave.solvers.driver import Solution, Step, Stopping, drive
 from margrave.solvers.kernel.descent import Descent, Goal
 from margrave.solvers.kernel.proof import looks_definite, recompute, refresh
 from margrave.solvers.kernel.small import small_problems, solve_small
+from margrave.solvers.kernel.storing import matrices_for
 
 # The objective times a typical kernel value, at which each precision stops being of use.
 _FLOAT32_REACH = 1e9
@@ -83,7 +84,7 @@ class Fit:
         gram, dual, tolerance = self.gram, self.duals[number], self.stopping.tolerance
         yield from map(_unproved, begun)
         steps_left = (self.stopping.max_steps or np.inf) - len(begun)
-        steering = gram.rough() if self.steering is None else self.steering
+        gram, steering = matrices_for(gram, dual) if self.steering is None else (gram, self.steering)
         too_rough, error, doubt, radii = len(begun) > 0, 0.0, 0.0, gram.radii[dual.points]
         for attempt in range(_ATTEMPTS):
             if too_rough and steering is not gram:
@@ -102,7 +103,7 @@ class Fit:
 
             hopeless = self._out_of_reach(dual, float(np.abs(dual.coef).sum()))
             if self.prove:
-                error, doubt = refresh(gram, dual, error, budget=tolerance * descent.objective / 5)
+                error, doubt = refresh(gram, dual, error, budget=0.3 * tolerance * abs(descent.objective))
             steps_left -= 1
             step = self._certified(number, radii, doubt)
             yield step if self.prove else _unproved(step.objective)
