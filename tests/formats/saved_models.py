@@ -29,7 +29,7 @@ TABLE = pl.DataFrame(
         "opened": (np.datetime64("2020-01-01") + _random.randint(0, 900, 90)).astype(str),
     }
 )
-NOTES = pl.DataFrame({"note": [f"{'paid on time' if y == 'no' else '逾期 again'} {k % 7}" for k, y in enumerate(TWO)]})
+NOTES = pl.DataFrame({"note": [f"{'paid on time' if x < 0 else '逾期 again'} {k % 7}" for k, x in enumerate(X[:, 0])]})
 
 
 def _table(**options):

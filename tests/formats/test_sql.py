@@ -106,6 +106,7 @@ def test_the_query_returns_what_predict_does(database, kind):
 def test_a_table_imported_as_text_scores_the_same(database):
     model, frame = LINEAR_MODELS["logistic"](), later_loans().cast(pl.String)
     dates = ["2020-03-01", "2020-03-01T08:30:00", "2020-02-29T23:30:00-05:00", "2020-03-01T01:00:00Z", "", "NA"]
+    dates += ["20200302", "43900"]
     frame = frame.with_columns(
         frame["children"].scatter(range(8), ["", " 2 ", "NA", "?", "#DIV/0!", "1e0", "+3", "many"]),
         frame["opened"].scatter(range(len(dates)), dates),
@@ -160,6 +161,13 @@ def test_kept_columns_and_table_names(database):
     assert scored.pop('row "id"') == tuple(range(300))
     assert scored.pop("branch") == tuple(frame["branch"])
     assert_same_columns(scored, model.predict(frame))
+
+
+def test_duckdb_keeps_the_order_of_a_table_that_it_scans_in_parallel():
+    frame = pl.DataFrame({"id": range(300_000)}).with_columns(level=(pl.col("id") % 7).cast(pl.String) + "th floor")
+    with duckdb.connect(config={"threads": 4}) as connection:
+        model = model_of(frame.select("level").head(70), kinds={"level": "category"})
+        assert Database("duckdb", connection).score(model, frame, keep="id")["id"] == tuple(frame["id"])
 
 
 def test_what_a_query_cannot_express_is_refused():

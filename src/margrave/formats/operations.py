@@ -53,7 +53,7 @@ class Choice:
 class Lookup(Choice):
     """A case for each key, and then one for any other value."""
 
-    keys: tuple[str, ...] | tuple[float, ...]
+    keys: tuple[str | float, ...]
     part: Literal["month", "weekday", "hour"] | None = None  # of a date
 
 

@@ -146,12 +146,12 @@ def _case(dialect: Dialect, choice: Lookup | Steps, value: str, scores: Floats) 
     if isinstance(choice, Steps):
         branches = [(f"{value} < {real(edge)}", score) for edge, score in zip(choice.edges, listed, strict=True)]
     else:
-        literals = defaultdict(list)
+        literals: dict[float, list[str]] = defaultdict(list)
         for position, (key, score) in enumerate(zip(choice.keys, listed, strict=True)):
             if score != otherwise:
                 literals[score] += level_literals(dialect, choice, position) if isinstance(key, str) else [real(key)]
         tested = calendar_part(dialect, choice.part, value) if choice.part else value
-        branches = [(f"{tested} IN ({', '.join(keys)})", score) for score, keys in literals.items()]
+        branches = [(dialect.is_in.format(tested, ", ".join(keys)), score) for score, keys in literals.items()]
     lines = "".join(f"\n        WHEN {condition} THEN {real(score)}" for condition, score in branches)
     return f"CASE WHEN {value} IS NULL THEN {real(missing)}{lines}\n        ELSE {real(otherwise)} END"
 

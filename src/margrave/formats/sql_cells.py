@@ -23,6 +23,7 @@ class Dialect:
     seconds: str  # since 1970, from ISO text, taken as UTC unless it names a zone
     month: str  # from whole days since 1970
     stop: str  # raises an error that shows the text
+    is_in: str = "{0} IN ({1})"
     lower: str = "lower({0})"
     character: str = "chr({0})"
     least: str = "least"
@@ -40,16 +41,17 @@ class Dialect:
         return f"{self.least}({self.greatest}({value}, {real(low)}), {real(high)})"
 
 
-_STANDARD = {
-    "text": "trim(CAST({0} AS TEXT))",
-    "number": "CAST({0} AS DOUBLE PRECISION)",
-    "stop": "CAST({0} AS DOUBLE PRECISION)",
-    "month": "extract(month FROM DATE '1970-01-01' + CAST({0} AS INTEGER))",
-    "seconds": (
+_standard_dialect = partial(
+    Dialect,
+    text="trim(CAST({0} AS TEXT))",
+    number="CAST({0} AS DOUBLE PRECISION)",
+    stop="CAST({0} AS DOUBLE PRECISION)",
+    month="extract(month FROM DATE '1970-01-01' + CAST({0} AS INTEGER))",
+    seconds=(
         "CAST(CASE WHEN ltrim(substr({0}, 11), ' T0123456789:.') = '' THEN extract(epoch FROM CAST({0} AS TIMESTAMP)) "
         "ELSE extract(epoch FROM CAST({0} AS TIMESTAMPTZ)) END AS DOUBLE PRECISION)"
     ),
-}
+)
 
 DIALECTS = {
     "sqlite": Dialect(
@@ -65,9 +67,12 @@ DIALECTS = {
         greatest="max",
         fence=" LIMIT -1 OFFSET 0",
     ),
-    "duckdb": Dialect(**_STANDARD, has_digit="regexp_matches({0}, '[0-9]')"),  # type: ignore[arg-type]
-    "postgres": Dialect(
-        **_STANDARD,
+    "duckdb": _standard_dialect(
+        has_digit="regexp_matches({0}, '[0-9]')",
+        # A long IN list would become a join, which shuffles the rows.
+        is_in="list_position([{1}], {0}) IS NOT NULL",
+    ),
+    "postgres": _standard_dialect(
         has_digit="{0} ~ '[0-9]'",
         lower='lower({0} COLLATE "C")',
         fence=" OFFSET 0",
@@ -75,6 +80,7 @@ DIALECTS = {
     ),
 }
 
+_SPREADSHEET_DAY_OF_1970 = 25569
 _OTHER_SPACES = "\t\n\r\xa0\u2009\u202f\u3000"
 # SQLite's parser has room for about 25 nested calls.
 _REPLACEMENTS_PER_STEP = 16
@@ -100,11 +106,20 @@ def number_steps(dialect: Dialect) -> list[Step]:
 
 
 def date_steps(dialect: Dialect) -> list[Step]:
+    def digits(text: str, count: int) -> str:
+        return f"length({text}) = {count} AND ltrim({text}, '0123456789') = ''"
+
+    def with_hyphens(text: str) -> str:
+        parts = f"substr({text}, 1, 4) || '-' || substr({text}, 5, 2) || '-' || substr({text}, 7, 2)"
+        return f"CASE WHEN {digits(text, 8)} THEN {parts} ELSE {text} END"
+
     def read(text: str) -> str:
-        days = f"CASE WHEN {text} LIKE '____-__-__%' THEN {dialect.seconds.format(text)} / 86400 END"
+        iso = f"WHEN {text} LIKE '____-__-__%' THEN {dialect.seconds.format(text)} / 86400"
+        counted = f"WHEN {digits(text, 5)} THEN {dialect.number.format(text)} - {_SPREADSHEET_DAY_OF_1970}"
+        days = f"CASE {iso} {counted} END"
         return f"CASE WHEN {_has_value(dialect, text)} THEN {_or_stop(dialect, days, text, 'an ISO date')} END"
 
-    return [dialect.text.format, read]
+    return [dialect.text.format, with_hyphens, read]
 
 
 def calendar_part(dialect: Dialect, part: str, days: str) -> str:
@@ -132,7 +147,7 @@ def level_steps(dialect: Dialect, lookup: Lookup) -> list[Step]:
             for start in range(0, len(cases), _REPLACEMENTS_PER_STEP)
         ),
         dialect.lower.format,
-        lambda key: f"CASE WHEN {key} NOT IN ({missing}) THEN {_without_zero_fraction(key)} END",
+        lambda key: f"CASE WHEN NOT ({dialect.is_in.format(key, missing)}) THEN {_without_zero_fraction(key)} END",
     ]
 
 
