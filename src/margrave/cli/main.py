@@ -1,5 +1,6 @@
 """The `margrave` command. Its modules import only click at the top, so that `--help` is quick."""
 
+import gc
 import io
 import os
 import signal
@@ -44,7 +45,9 @@ def main() -> NoReturn:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Ending by an exception, as on Ctrl-C, removes half-written files.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    gc.freeze()  # or Python would search every imported object for garbage on its way out
+    sys.exit(code)
 
 
 def run(arguments: Sequence[str]) -> int:
