@@ -60,6 +60,8 @@ def test_the_gap_bounds_the_distance_to_clarabels_optimum(seed, kernel, log_C, m
         (2000, 6, {"C": 1000}),
         (2000, 2, {"C": 1e-4}),
         (2000, 80, {"C": 10}),
+        (2000, 80, {"C": 0.5}),
+        (1500, 80, {"C": 100, "gamma": 0.1}),
         (2000, 3, {"kernel": "poly", "coef0": 1, "C": 1000}),
         (2000, 4, {"gamma": 1e-4, "C": 1e6}),
         (2000, 4, {"gamma": 1e6}),
@@ -79,6 +81,14 @@ def test_raw_columns_with_an_outlier():
     X[0, 0] = -999_999_999
     for gamma in ("scale", 1e-8, 0.01):
         assert_proved(SVC(gamma=gamma, C=10).fit(X, y), X, y)
+
+
+def test_wide_rows_with_few_support_vectors():
+    X = np.random.RandomState(0).randn(6000, 80) / 8
+    X[:, :2] *= 24
+    y = X[:, 0] > np.sin(X[:, 1])
+    for C in (0.1, 30):
+        assert_proved(SVC(C=C).fit(X, y), X, y)
 
 
 def test_sparse_text():

@@ -7,6 +7,7 @@ import numpy as np
 from margrave.arrays import Floats
 from margrave.estimators.parameters import check_parameters
 from margrave.estimators.svc_base import RULES, TOLERANCE, KernelClassifier
+from margrave.estimators.svc_cluster import cluster_threads, gathered
 from margrave.estimators.svc_folds import FoldFitter
 from margrave.estimators.svc_linear import LinearKernelSVC
 from margrave.runtime.threads import single_threaded_blas
@@ -76,15 +77,16 @@ class SVC(KernelClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_parameters(self, RULES)
+        spread = cluster_threads(X)
+        X, y, sample_weight = gathered(X, y, sample_weight)
         if self.kernel == "linear":
             self._adopt(LinearKernelSVC.like(self).fit(X, y, sample_weight), self.C)
             return self
         with single_threaded_blas():
             task = self._task(X, y, sample_weight)
             kernel = self._kernel(task.gamma(self.gamma) if self._uses_gamma else 1.0)
-            gram = task.gram(kernel)
-            fitter = FoldFitter(task, gram) if self.probability else None
-            self._fit_all_rows(task, kernel, gram, self.C, fitter.steering if fitter else None)
+            fitter = FoldFitter(task, task.gram(kernel)) if self.probability else None
+            self._fit_all_rows(task, kernel, self.C, spread, fitter)
             if fitter:
                 self._calibrate(task, self._held_out_scores(fitter))
         return self

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,18 @@ from margrave.estimators.inputs import TrainingSet, require_finite, training_set
 from margrave.estimators.lazy import lazy_on_dask
 from margrave.estimators.multiclass import scheme_of
 from margrave.estimators.parameters import Rule, integer_from, number, one_of
+from margrave.estimators.svc_cluster import on_cluster
+from margrave.estimators.svc_folds import FoldFitter
 from margrave.estimators.svc_linear import KeepsMultipliers
 from margrave.estimators.svc_task import KernelTask
 from margrave.estimators.svm import SupportVectorMachine
 from margrave.problems.kernel.function import Kernel
-from margrave.problems.kernel.gram import Gram
+from margrave.problems.kernel.primal import Models
+from margrave.runtime.threads import row_ranges
 from margrave.scoring.kernel import KernelMachine, leads
 from margrave.scoring.linear import LinearMachine
 from margrave.scoring.scorer import Scheme, Scorer
-from margrave.solvers.driver import Solution
+from margrave.solvers.driver import Solution, Stopping
 from margrave.solvers.kernel.solve import Fit
 
 GAMMA = one_of("scale", "auto") | number("a finite number from 0", lambda value: 0 <= value < np.inf)
@@ -67,9 +71,12 @@ class KernelClassifier(SupportVectorMachine):
         return scorer.labels(decisions)
 
     def _features(self, X: Any) -> Features:
-        if self.kernel == "precomputed" and isinstance(X, np.ndarray) and X.dtype.kind == "f":
-            require_finite(X)  # scikit-learn's checks want this named before a wrong shape.
-        return super()._features(X)
+        try:
+            return super()._features(X)
+        except ValueError:
+            if isinstance(X, np.ndarray) and X.dtype.kind == "f":
+                require_finite(X)  # scikit-learn's checks for a precomputed kernel want this named before the shape.
+            raise
 
     def _task(self, X: Any, y: Any, sample_weight: Any) -> KernelTask:
         data = training_set(self, X, y, sample_weight, check_finite=False)
@@ -86,12 +93,20 @@ class KernelClassifier(SupportVectorMachine):
         return self.kernel in ("rbf", "poly", "sigmoid")
 
     def _fit_all_rows(
-        self, task: KernelTask, kernel: Kernel, gram: Gram, C: float, steering: Gram | None = None
+        self, task: KernelTask, kernel: Kernel, C: float, spread: int, fitter: FoldFitter | None = None
     ) -> None:
-        data, weights = task.data, task.distinct.totals(task.data.weights)[None]
-        fit = Fit(gram, task.duals(weights, C), self._stopping(TOLERANCE), steering)
-        solutions, models = fit.run(), fit.models
-        machine = task.machine(kernel, task.tables(weights, models.coef)[0], models.intercepts, C, data.weights)
+        """In `spread` parts on the cluster, if that is not 0. Otherwise here, with the matrices of any `fitter`."""
+        data, count = task.data, task.n_problems
+        solve = partial(_solved, kernel, C, self._stopping(TOLERANCE))
+        if spread:
+            parts = row_ranges(count, count // (2 * spread))
+            found = on_cluster(task, [partial(solve, part) for part in parts])
+            models, solutions = Models.joined([own for own, _ in found]), [s for _, own in found for s in own]
+        else:
+            models, solutions = solve(slice(0, count), task, fitter)
+        machine = task.machine(
+            kernel, task.tables(task.weights[None], models.coef)[0], models.intercepts, C, data.weights
+        )
 
         self.scorer_, self.n_iter_ = Scorer(data.classes, machine, task.scheme), models.steps
         self._set_margin(models.squared_norms)
@@ -142,3 +157,12 @@ class KernelClassifier(SupportVectorMachine):
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.input_tags.sparse = self.kernel != "precomputed"
         return tags
+
+
+def _solved(
+    kernel: Kernel, C: float, stopping: Stopping, problems: slice, task: KernelTask, fitter: FoldFitter | None = None
+) -> tuple[Models, list[Solution[None]]]:
+    duals = task.duals(task.weights[None], C).between(problems)
+    fit = Fit(fitter.gram, duals, stopping, fitter.steering) if fitter else Fit(task.gram(kernel), duals, stopping)
+    solutions = fit.run()
+    return fit.models, solutions

@@ -1,6 +1,6 @@
 """The kernel support vector classifier, with C and gamma chosen by cross-validation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -9,15 +9,18 @@ import numpy as np
 
 from margrave.arrays import Floats
 from margrave.errors import InputError
-from margrave.estimators.folds import splitter_folds
+from margrave.estimators.folds import Fold, splitter_folds
 from margrave.estimators.parameters import check_parameters
 from margrave.estimators.search import Axis, Ledger, log_axis
 from margrave.estimators.svc_base import GAMMA, RULES, TOLERANCE, KernelClassifier
+from margrave.estimators.svc_cluster import cluster_threads, gathered, on_cluster
 from margrave.estimators.svc_folds import FoldFitter
 from margrave.estimators.svc_linear import LinearKernelSVCCV
 from margrave.estimators.svc_task import KernelTask
+from margrave.problems.kernel.function import Kernel
 from margrave.runtime.threads import single_threaded_blas
 from margrave.scoring.scorer import Scheme
+from margrave.solvers.driver import Stopping
 
 _C_RANGE = (0.1, 1000.0)
 _GAMMA_RANGE = (1 / 16, 16.0)  # times the value of gamma="scale"
@@ -40,6 +43,7 @@ class SVCCV(KernelClassifier):
     ----------
     C_, gamma_ : The chosen values.
     Cs_, gammas_ : The grid that was tried.
+    scores_, train_scores_ : The same as `search_.validation` and `search_.training`.
     search_ : Validation and training scores, of shape (folds, gammas, Cs), and out-of-fold scores at the best point.
     """
 
@@ -84,28 +88,34 @@ class SVCCV(KernelClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         check_parameters(self, RULES)
+        spread = cluster_threads(X)
+        X, y, sample_weight, groups = gathered(X, y, sample_weight, groups)
         if self.kernel == "linear":
-            return self._fit_linear(X, y, sample_weight, groups)
+            self._fit_linear(X, y, sample_weight, groups)
+        else:
+            self._fit_kernel(X, y, sample_weight, groups, spread)
+        self.scores_, self.train_scores_ = self.search_.validation, self.search_.training
+        return self
+
+    def _fit_kernel(self, X: Any, y: Any, sample_weight: Any, groups: Any, spread: int) -> None:
         with single_threaded_blas():
             task = self._task(X, y, sample_weight)
             axes = [self._gamma_axis(task), log_axis("Cs", self.Cs, *_C_RANGE)]
             ledger = Ledger(self, task.data, splitter_folds(self.cv, task.data, X, groups), task.scheme)
-            (self.gammas_, self.Cs_), self.search_ = ledger.search(axes, partial(self._fit_grid, task, ledger))
+            (self.gammas_, self.Cs_), self.search_ = ledger.search(axes, partial(self._fit_grid, task, ledger, spread))
             kernel = self._kernel(float(self.gammas_[self.search_.best[0]]))
             self.C_ = float(self.Cs_[self.search_.best[1]])
-            self._fit_all_rows(task, kernel, task.gram(kernel), self.C_)
+            self._fit_all_rows(task, kernel, self.C_, spread)
             if self.probability:
                 self._calibrate(task, self.search_.out_of_fold[task.data.rows])
-        return self
 
-    def _fit_linear(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
+    def _fit_linear(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
         linear = LinearKernelSVCCV.like(self).fit(X, y, sample_weight, groups)
         self._adopt(linear, linear.C_)
         self.C_, self.Cs_, self.gammas_, found = linear.C_, linear.Cs_, np.ones(1), linear.search_
         self.search_ = replace(
             found, validation=found.validation[:, None], training=found.training[:, None], best=(0, *found.best)
         )
-        return self
 
     def _gamma_axis(self, task: KernelTask) -> Axis:
         if not self._uses_gamma:
@@ -116,15 +126,26 @@ class SVCCV(KernelClassifier):
             raise InputError(f"gammas must be a count, or a list in which each is {GAMMA.description}.")
         return log_axis("gammas", [task.gamma(setting) for setting in self.gammas], *_GAMMA_RANGE)
 
-    def _fit_grid(self, task: KernelTask, ledger: Ledger, grid: Sequence[Floats]) -> None:
-        Cs, points = np.unique(grid[1]), np.arange(len(task.codes))
-        for gamma in np.unique(grid[0]).tolist():
-            kernel = self._kernel(gamma)
-            fitter = FoldFitter(task, task.gram(kernel))
-            tables, intercepts = fitter.fit(ledger.folds, Cs, self._stopping(TOLERANCE))
-            for number, fold in enumerate(ledger.folds):
-                scores = fitter.scores(tables[number], intercepts[number], points)
-                weights = task.data.weights * np.bincount(fold.train, minlength=len(task.data.rows))
+    def _fit_grid(self, task: KernelTask, ledger: Ledger, spread: int, grid: Sequence[Floats]) -> None:
+        Cs, gammas, stopping = np.unique(grid[1]), np.unique(grid[0]).tolist(), self._stopping(TOLERANCE)
+        jobs = [partial(_fold_results, self._kernel(gamma), ledger.folds, Cs, stopping) for gamma in gammas]
+        found = on_cluster(task, [partial(_listed, job) for job in jobs]) if spread else [job(task) for job in jobs]
+        for gamma, results in zip(gammas, found, strict=True):
+            for number, (tables, intercepts, scores) in enumerate(results):
+                weights = task.data.weights * np.bincount(ledger.folds[number].train, minlength=len(task.data.rows))
                 for k, C in enumerate(Cs.tolist()):
-                    machine = partial(task.machine, kernel, tables[number, k], intercepts[number, k], C, weights)
+                    machine = partial(task.machine, self._kernel(gamma), tables[k], intercepts[k], C, weights)
                     ledger.record(number, (gamma, C), scores[task.distinct.point_of, k], machine)
+
+
+def _fold_results(
+    kernel: Kernel, folds: Sequence[Fold], Cs: Floats, stopping: Stopping, task: KernelTask
+) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """Each fold's tables, intercepts and scores for all the Cs. One fold's scores are held at a time."""
+    fitter = FoldFitter(task, task.gram(kernel))
+    for tables, intercepts in zip(*fitter.fit(folds, Cs, stopping), strict=True):
+        yield tables, intercepts, fitter.scores(tables, intercepts, np.arange(len(task.codes)))
+
+
+def _listed(job: Callable[[KernelTask], Iterator[Any]], task: KernelTask) -> list[Any]:
+    return list(job(task))

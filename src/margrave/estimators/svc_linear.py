@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Floats
-from margrave.errors import InputError
 from margrave.estimators.linear import Solutions
 from margrave.estimators.linear_search import scores_of
 from margrave.estimators.linear_svc import LinearSVC, LinearSVM
@@ -30,8 +29,7 @@ class KeepsMultipliers(LinearSVM):
         return cls(**shared | {"loss": "hinge"})
 
     def _finish_svm(self, task: LinearTask, solutions: Solutions, held_out: Floats | None) -> None:
-        if task.local is None:
-            raise InputError("SVC needs X in memory. LinearSVC fits on partitions.")
+        assert task.local is not None
         super()._finish_svm(task, solutions, held_out)
         self.task, self.data, self.solutions = task, task.local, solutions
 

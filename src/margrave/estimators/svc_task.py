@@ -27,6 +27,7 @@ class KernelTask:
         if not np.isfinite(self.distinct.means).all():
             require_finite(self.X)
         self.codes = data.codes[self.distinct.first]
+        self.weights = self.distinct.totals(data.weights)
         outputs, signs = cells(self.codes, len(data.classes), scheme)
         self.n_lines, self.n_problems = outputs.shape[1], int(outputs.max()) + 1
         # By problem, and within each in the points' own shuffled order.

@@ -71,6 +71,10 @@ class Duals:
     def span(self, number: int) -> slice:
         return slice(self.starts[number], self.starts[number + 1])
 
+    def between(self, numbers: slice) -> "Duals":
+        starts = self.starts[numbers.start : numbers.stop + 1]
+        return Duals(self.joined.part(slice(starts[0], starts[-1])), starts - starts[0])
+
     def __getitem__(self, number: int) -> Dual:
         """A view."""
         return self.joined.part(self.span(number))

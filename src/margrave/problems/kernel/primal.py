@@ -1,5 +1,6 @@
 """From a point of the dual to a model, its primal objective and a lower bound on the optimum."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,10 @@ class Models:
     def for_each(cls, duals: Duals) -> "Models":
         count = len(duals)
         return cls(np.zeros(duals.starts[-1]), np.zeros(count), np.zeros(count), np.zeros(count, np.int32))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Models"]) -> "Models":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 @kernel

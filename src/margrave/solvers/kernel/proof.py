@@ -28,9 +28,10 @@ def refresh(gram: Gram, dual: Dual, error: float, budget: float) -> tuple[float,
         error = max(error, recompute(gram, dual, np.flatnonzero(wanted)))
         stale &= ~wanted
         near, sizes = stale & (distance <= _SAFETY * error), np.abs(dual.coef) * stale
-        doubt = error * float(dual.penalties() @ near + sizes.sum() / 2)
-        if not doubt > budget:
-            return error, doubt
+        on_margin, off_margin = error * float(dual.penalties() @ near), error * float(sizes.sum()) / 2
+        # Errors on the margin cancel less, as the hinge counts only those of one sign, so they get less room.
+        if not 4 * on_margin + off_margin > budget:
+            return error, on_margin + off_margin
         wanted = near if near.any() else sizes > 0
 
 
