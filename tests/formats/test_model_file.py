@@ -253,6 +253,7 @@ def test_the_limits_hold_for_saving_and_loading(path, monkeypatch, limit):
         ("svc-precomputed", "scorer_ fields machine fields support", lambda array: array + 1000),
         ("table", "model_ fields encoder fields columns items 2 fields slots", lambda array: array + 1000),
         ("table-sparse", "model_ fields encoder fields scale", lambda array: array[1:]),
+        ("table-text", "model_ fields encoder fields columns items 0 fields idf", lambda array: array[1:]),
     ],
 )
 def test_parts_that_do_not_fit_are_refused(path, kind, route, change):
@@ -264,3 +265,12 @@ def test_parts_that_do_not_fit_are_refused(path, kind, route, change):
 
     with pytest.raises(InputError, match="inconsistent|damaged"):
         load(altered(kind, path, alter))
+
+
+@pytest.mark.parametrize("field", ["columns", "products", "spellings"])
+def test_a_field_of_the_wrong_type_is_refused(path, field):
+    def alter(document, arrays):
+        document["fitted"]["model_"]["fields"]["encoder"]["fields"][field] = 0.5
+
+    with pytest.raises(InputError, match="inconsistent|damaged"):
+        load(altered("table", path, alter))

@@ -1,5 +1,6 @@
 """Whether the parts of a loaded model fit together. Compiled loops trust shapes and indices, so this comes first."""
 
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any, get_args
 
@@ -12,7 +13,9 @@ from margrave.problems.kernel.function import KernelName
 from margrave.scoring.kernel import KernelMachine
 from margrave.scoring.linear import LinearMachine
 from margrave.scoring.scorer import Scheme, Scorer
+from margrave.tables.columns.binned import BinnedNumber
 from margrave.tables.columns.encoder import Encoder
+from margrave.tables.columns.text import TextColumn
 from margrave.tables.model import TableModel
 
 
@@ -25,7 +28,7 @@ def check_consistency(state: State) -> None:
     _require(np.array_equal(state.fitted["classes_"], scorer.classes), "classes")
     if "feature_names_in_" in state.fitted:
         names = state.fitted["feature_names_in_"]
-        _require(names.shape == (width,) and all(isinstance(name, str) for name in names), "feature names")
+        _require(names.shape == (width,) and _all_text(names), "feature names")
 
 
 def _check_table_model(model: TableModel) -> None:
@@ -33,6 +36,8 @@ def _check_table_model(model: TableModel) -> None:
     _check_scorer(model.scorer, encoder.width)
     _require(model.threshold is None or isinstance(model.threshold, Real), "threshold and scores")
     _require(model.feature_means is None or _finite(model.feature_means, encoder.width), "feature means")
+    _require(model.layout is None or _all_text([*model.layout.names, *model.layout.spellings.values()]), "layout")
+    _require(_all_text([model.kind, *model.targets, model.weight_column or ""]), "names")
     if isinstance(encoder, Encoder):
         _check_columns(encoder)
     else:
@@ -42,8 +47,19 @@ def _check_table_model(model: TableModel) -> None:
 
 
 def _check_columns(encoder: Encoder) -> None:
+    _require(isinstance(encoder.spellings, dict) and _all_text(encoder.spellings.values()), "spellings")
     for column in encoder.columns:
-        _require(isinstance(column.name, str) and column.width >= 0, "columns")
+        words = [
+            column.name,
+            getattr(column, "unit", ""),
+            *getattr(column, "levels", ()),
+            *getattr(column, "tokens", ()),
+        ]
+        _require(_all_text(words) and column.width >= 0, "columns")
+        if isinstance(column, TextColumn):
+            _require(_finite(column.idf, column.width), "words and weights")
+        if isinstance(column, BinnedNumber):
+            _require(_finite(column.edges, len(column.bins.woe) - 2), "bins")
         if hasattr(column, "slots"):
             _check_slots(column)
     blank_row = pl.DataFrame({name: pl.Series([None], dtype=pl.Float64) for name in encoder.names})
@@ -92,6 +108,10 @@ def _check_kernel_machine(machine: KernelMachine, n_classes: int, outputs: int, 
 
 def _finite(array: Any, *shape: int | None) -> bool:
     return array.shape == shape and array.dtype in (np.float32, np.float64) and bool(np.isfinite(array).all())
+
+
+def _all_text(values: Iterable[Any]) -> bool:
+    return all(isinstance(value, str) for value in values)
 
 
 def _require(holds: Any, parts: str) -> None:
