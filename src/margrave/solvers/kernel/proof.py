@@ -7,6 +7,7 @@ from margrave.problems.kernel.dual import Dual, extremes
 from margrave.problems.kernel.gram import Gram
 
 _SAMPLE = 128
+_MANY = 2000
 _TESTED_POINTS = 512
 # A point counts as near the margin within this many times the largest error found.
 _SAFETY = 8.0
@@ -29,8 +30,9 @@ def refresh(gram: Gram, dual: Dual, error: float, budget: float) -> tuple[float,
         stale &= ~wanted
         near, sizes = stale & (distance <= _SAFETY * error), np.abs(dual.coef) * stale
         on_margin, off_margin = error * float(dual.penalties() @ near), error * float(sizes.sum()) / 2
-        # Errors on the margin cancel less, as the hinge counts only those of one sign, so they get less room.
-        if not 4 * on_margin + off_margin > budget:
+        # The objective itself should be far better than its bound. Errors cancel less when they are few, or on
+        # the margin, where the hinge counts those of one sign only.
+        if not 4 * on_margin + off_margin > budget * min(1.0, np.count_nonzero(sizes) / _MANY):
             return error, on_margin + off_margin
         wanted = near if near.any() else sizes > 0
 
