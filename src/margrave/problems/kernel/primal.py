@@ -10,6 +10,8 @@ from margrave.problems.kernel.dual import Duals, State, extremes
 from margrave.runtime.jit import kernel
 
 _ROUNDING = float(np.finfo(np.float64).eps)
+# A stretched model clears the margin by this many rounding errors, so that it does however its scores are summed.
+_CLEARANCE = 8
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,9 @@ def best_model(
         hinge_doubt += penalty * error * (abs(shortfall) <= error)
         room = min(room, penalty / size)
         if signs[k] > 0:
-            positive = min(positive, margin - error)
+            positive = min(positive, margin - _CLEARANCE * error)
         else:
-            negative = min(negative, margin - error)
+            negative = min(negative, margin - _CLEARANCE * error)
     objective, bound = squared_norm / 2 + hinge, sizes - squared_norm / 2 - doubt
 
     # With a very large C the least shortfall is ruinous, and it is better to stretch the model until none is left.

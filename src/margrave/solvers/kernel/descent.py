@@ -27,7 +27,8 @@ _REDUCTION = 0.1
 _SMO_STEPS_PER_POINT = 40
 # Entries that one step may visit: about a tenth of a second by either method.
 _STEP_WORK = 200_000_000
-_PATIENCE = 30
+_STEPS_ON_A_TILE = 10
+_PATIENCE = 20
 _WORTH_SAMPLING = 5000
 # How nearly the problems behind a guess are solved.
 _GUESS_VIOLATION = 0.3
@@ -37,6 +38,7 @@ _GUESS_VIOLATION = 0.3
 class Goal:
     gap: float  # relative
     violation: float
+    noise: float  # the violation that rounding alone causes, for each unit of the objective
 
 
 class Descent:
@@ -49,7 +51,7 @@ class Descent:
         self.halted = False
         self.laboured = 0  # how many tiles SMO has failed to solve
 
-    def run(self, source: Gram, dual: Dual, enough: float, is_part: bool = False) -> Iterator[float]:
+    def run(self, source: Gram, dual: Dual, enough: float = 0.0, is_part: bool = False) -> Iterator[float]:
         """Yields an estimate of the primal objective after each step. Also ends once the violation is `enough`."""
         may_guess = not is_part and len(dual.points) > _WORTH_SAMPLING and not dual.coef.any()
         gram, working, free = cached_if_costly(source, dual.points), np.empty(0, np.intp), 0
@@ -58,7 +60,8 @@ class Descent:
             size, violators = working_set_size(len(dual.points), free, turn)
             survey = survey_of(dual, violators)
             progressed = self.objective > best[0] * (1 + 1e-13) or survey.violation < best[1]
-            best, idle = (self.objective, min(best[1], survey.violation)), 0 if progressed else idle + 1
+            best = max(best[0], self.objective), min(best[1], survey.violation)
+            idle = 0 if progressed else idle + 1
             if self.halted or idle == _PATIENCE or survey.violation <= enough or self._reached(survey):
                 return
             free = survey.free
@@ -74,6 +77,8 @@ class Descent:
                 yield self.objective + survey.gap
 
     def _reached(self, survey: Survey) -> bool:
+        if survey.violation <= self.goal.noise * self.objective + 1e-14:
+            return True
         gap = survey.gap
         if 4 * self.objective < self.least_penalty:
             # No coefficient can be near its penalty, so the model may be stretched instead.
@@ -105,7 +110,7 @@ class Descent:
     def _on_one_tile(self, gram: Gram, dual: Dual, survey: Survey, enough: float) -> Iterator[float]:
         everything, tile = np.arange(len(dual.points)), gram.square(dual.points)
         stored = StoredGram.among(dual.points, tile, len(gram))
-        for _ in range(_PATIENCE):
+        for _ in range(_STEPS_ON_A_TILE):
             self._step(stored, dual, everything, tile, survey)
             survey = survey_of(dual, 2)
             yield self.objective + survey.gap
