@@ -53,7 +53,11 @@ def solved_by_cvxpy(model, X, y, weights):
     ratio = 1.0 if model.penalty == "l1" else getattr(model, "l1_ratio", 0.0)
     penalty = (1 - ratio) / 2 * cp.sum_squares(coef) + ratio * cp.sum(cp.abs(coef))
     total = weights @ losses if np.isinf(model.C) else model.C * (weights @ losses) + penalty
-    cp.Problem(cp.Minimize(total)).solve(cp.CLARABEL, tol_gap_abs=1e-11, tol_gap_rel=1e-11, tol_feas=1e-11)
+    problem = cp.Problem(cp.Minimize(total))
+    try:
+        problem.solve(cp.CLARABEL, tol_gap_abs=1e-11, tol_gap_rel=1e-11, tol_feas=1e-11)
+    except cp.SolverError:
+        cp.Problem(cp.Minimize(total)).solve(cp.CLARABEL)
     rival = copy.deepcopy(model)
     rival.coef_ = coef.value.T
     rival.intercept_ = (intercept.value[0] - centre @ coef.value) * model.fit_intercept

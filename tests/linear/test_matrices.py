@@ -15,13 +15,17 @@ KINDS = {
     "sparse": sp.csr_array,
     "device": lambda X: xp.asarray(X, device=xp.Device("device1")),
 }
-ROWS, COLUMNS, SHIFT = np.array([7, 3, 3, 20, 11]), np.array([1, 4, 5]), np.arange(40.0) % 2
+ROWS, COLUMNS, SHIFT = np.array([7, 3, 3, 20, 11]), np.array([1, 4, 5]), np.arange(40.0) * (np.arange(40) % 12 == 4)
 VIEWS = {
     "whole": (lambda matrix: matrix, lambda X: X),
     "rows": (lambda matrix: matrix.rows(ROWS).rows(slice(1, 5)), lambda X: X[ROWS[1:]]),
     "no rows": (lambda matrix: matrix.rows(ROWS[:0]), lambda X: X[:0]),
     "columns": (lambda matrix: matrix.rows(ROWS).columns(COLUMNS), lambda X: X[ROWS][:, COLUMNS]),
-    "shifted": (lambda matrix: matrix.shifted(SHIFT).columns(COLUMNS).packed(), lambda X: (X - SHIFT)[:, COLUMNS]),
+    "shifted": (lambda matrix: matrix.shifted(SHIFT), lambda X: X - SHIFT),
+    "shifted columns": (
+        lambda matrix: matrix.shifted(SHIFT).columns(COLUMNS).packed(),
+        lambda X: (X - SHIFT)[:, COLUMNS],
+    ),
 }
 
 
@@ -30,7 +34,7 @@ VIEWS = {
 @pytest.mark.parametrize("density", [0.1, 1])
 def test_a_matrix_agrees_with_numpy(kind, view, density):
     r = np.random.RandomState(0)
-    X = r.randint(-8, 8, (30, 40)) / 4 * (r.rand(30, 40) < density)
+    X = r.randint(-8, 8, (200, 40)) / 4 * (r.rand(200, 40) < density)
     matrix, X = VIEWS[view][0](as_matrix(KINDS[kind](X))), VIEWS[view][1](X)
     (n, d), close = X.shape, lambda ours, theirs: np.testing.assert_allclose(ours, theirs, atol=1e-10)
     weights, centre, scale = r.rand(n), r.randn(d), r.rand(d)

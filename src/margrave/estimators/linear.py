@@ -73,7 +73,7 @@ class LinearClassifier(CertifiedClassifier):
             coefficients = np.vstack([np.zeros((rows.n_columns, 1)), loss.best_constant(totals)])
             constant = Step(Point(coefficients, np.zeros(rows.n_columns)), 0.0, 0.0)
             return (drive([constant], stopping) for _ in penalties)
-        return solve_path(rows, loss, penalties, start, stopping)
+        return solve_path(rows, loss, penalties, start, stopping, exact_coefficients=not task.is_fold)
 
     def _finish(self, task: LinearTask, solutions: Solutions, calibration: Floats | None) -> None:
         self.classes_ = task.classes

@@ -1,4 +1,4 @@
-"""Cross-validating a linear model. Folds differ only in their weights, so X is measured once and never copied."""
+"""Cross-validating a linear model. X is measured once for all folds, and never copied."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -12,8 +12,10 @@ from margrave.arrays import Floats
 from margrave.estimators.folds import Fold, splitter_folds
 from margrave.estimators.linear_task import LinearTask, machine_of
 from margrave.estimators.search import Axis, GridPoint, Ledger
+from margrave.matrices.sparse import SparseMatrix
 from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.problem import Point
+from margrave.problems.linear.rows import LocalRows
 from margrave.scoring.search import Search
 from margrave.solvers.driver import Solution
 
@@ -81,11 +83,15 @@ class LinearSearch:
         for point, found in zip(points, zip(*paths, strict=True), strict=True):
             solved = [Point(solution.point.coefficients, solution.point.origin) for solution in found]
             self._solutions[fold, point] = [replace(s, point=p) for s, p in zip(found, solved, strict=True)]
-            self._ledger.record(fold, point, scores_of(task, solved), partial(machine_of, solved))
+            self._ledger.record(fold, point, scores_of(self.task, solved), partial(machine_of, solved))
 
 
 def fold_task(task: LinearTask, fold: Fold) -> LinearTask:
-    return replace(task, rows=task.rows.scaled(np.bincount(fold.train, minlength=task.rows.count)))
+    """A subset of sparse rows costs nothing. Other rows stay, with no weight, so that they need not be copied."""
+    rows = task.rows
+    if isinstance(rows, LocalRows) and isinstance(rows.design.matrix, SparseMatrix):
+        return replace(task, rows=rows.take(fold.train), is_fold=True)
+    return replace(task, rows=rows.scaled(np.bincount(fold.train, minlength=rows.count)), is_fold=True)
 
 
 def scores_of(task: LinearTask, points: Sequence[Point]) -> Floats:

@@ -1,6 +1,7 @@
 """The linear support vector classifier."""
 
 import math
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -141,7 +142,7 @@ class LinearSVC(LinearSVM):
     def _held_out_scores(self, task: LinearTask, solutions: Solutions) -> Floats:
         data = task.training_set()
         folds = content_folds(data) if task.local else splitter_folds(None, data, data.X, None)
-        starts = [solution.point for solution in solutions]
+        starts = [replace(solution.point, multipliers=None) for solution in solutions]
         fits = task.run(lambda fold: self._solve(fold_task(task, fold), self._penalty(self.C), starts), folds)
         scores = np.full((task.rows.count, task.n_problems), np.nan)
         for fold, fit in zip(folds, fits, strict=True):

@@ -14,7 +14,7 @@ from margrave.problems.linear.losses import Loss, Softmax
 from margrave.problems.linear.problem import Point
 from margrave.problems.linear.rows import LocalRows, Rows
 from margrave.runtime.partitions import Partitions, is_dask
-from margrave.runtime.threads import run_all
+from margrave.runtime.threads import run_all, thread_count
 from margrave.scoring.linear import LinearMachine
 from margrave.scoring.scorer import Scheme
 
@@ -32,6 +32,7 @@ class LinearTask:
     class_weights: Floats
     scheme: Scheme
     local: TrainingSet | None  # None for partitions
+    is_fold: bool = False
 
     @classmethod
     def of(cls, estimator: Any, X: Any, y: Any, sample_weight: Any, multi_class: Scheme) -> "LinearTask":
@@ -70,11 +71,11 @@ class LinearTask:
         return self.rows.changed(partial(_two_classes, len(self.classes), self.scheme, number), self.rows.frame)
 
     def run(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """Spreads many fits over the cores. A few fits are run in turn, and each uses all cores."""
+        """Spreads many fits over the cores. The odd ones out are run in turn, and each uses all cores."""
         items = list(items)
-        if len(items) >= 4 and self.local is not None and self.rows.pass_cost > _WORTH_THREADS:
-            return run_all(function, items)
-        return [function(item) for item in items]
+        spread = len(items) >= 4 and self.local is not None and self.rows.pass_cost > _WORTH_THREADS
+        together = len(items) - len(items) % min(thread_count(), len(items)) if spread else 0
+        return run_all(function, items[:together]) + [function(item) for item in items[together:]]
 
     def training_set(self) -> TrainingSet:
         """For partitions, it brings the labels and weights, but not X, into this process."""

@@ -13,6 +13,7 @@ from margrave.runtime.threads import row_ranges, run_all
 # A block stays in cache between the two products of a pass.
 _BLOCK_ENTRIES = 1 << 19
 _THREADED_ENTRIES = 1 << 18
+_STACKED_ROWS, _STACKED_OUTPUTS = 64, 16
 _GRAM_CHUNK_ENTRIES = 1 << 17
 _GRAM_LANES = 8
 _GRAM_LANE_COST = 2e5
@@ -38,10 +39,25 @@ class DenseMatrix(Matrix):
         self._is_packed = self._is_view and array.dtype == np.float64 and 8 in array.strides
 
     def times(self, coef: Floats) -> Floats:
-        return self.to_array() @ coef
+        stack, rest = self._stacked(coef.shape[1])
+        if stack is None:
+            return rest @ coef
+        return np.concatenate([(stack @ coef).reshape(-1, coef.shape[1]), rest @ coef])
 
     def transposed_times(self, values: Floats) -> Floats:
-        return (values.T @ self.to_array()).T
+        stack, rest = self._stacked(values.shape[1])
+        head = len(values) - len(rest)
+        product = values[head:].T @ rest
+        if stack is not None:
+            product += (values[:head].reshape(len(stack), _STACKED_ROWS, -1).mT @ stack).sum(axis=0)
+        return product.T
+
+    def _stacked(self, outputs: int) -> tuple[Floats | None, Floats]:
+        """Short runs of rows, and the rows left over. With few outputs BLAS is twice as fast on those: it skips packing."""
+        array, head = self.to_array(), self.shape[0] - self.shape[0] % _STACKED_ROWS
+        if not (1 < outputs <= _STACKED_OUTPUTS and head > _STACKED_ROWS and array.flags.c_contiguous):
+            return None, array
+        return array[:head].reshape(head // _STACKED_ROWS, _STACKED_ROWS, -1), array[head:]
 
     def moments(self, weights: Floats) -> Floats:
         moments = np.zeros((3, self.shape[1]))

@@ -130,7 +130,8 @@ class SparseMatrix(Matrix):
         return counts
 
     def shifted(self, shift: Floats) -> "SparseMatrix":
-        return self.of(self.to_array() - sp.csr_array(np.ones((self.shape[0], 1))) @ sp.csr_array(shift[None]))
+        repeated = sp.csr_array(shift[None])[np.zeros(self.shape[0], np.intp)]
+        return self.of(self.to_array() - repeated)
 
     def to_array(self) -> Any:
         starts, stops, indices, values = self.arrays

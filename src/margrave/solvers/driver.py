@@ -57,7 +57,7 @@ def drive(steps: Iterable[Step[Point]], stopping: Stopping) -> Solution[Point]:
         message = f"Stopped at max_iter={stopping.max_steps}, before the optimum was proved. Raise max_iter."
     else:
         message = (
-            "Rounding error stopped progress before the optimum was proved. Scale the columns, lower C or raise tol."
+            "The problem is too ill-conditioned for the optimum to be proved. Scale the columns, lower C or raise tol."
         )
     certificate = Certificate(curve[-1], float(step.gap), converged, step.caveat or message)
     return Solution(step.point, certificate, curve)

@@ -35,6 +35,19 @@ class Penalty:
         total[-1] = gradient[-1]
         return total
 
+    def best_shift(self, coef: Floats) -> Floats:
+        """(rows, 1): what to take from all entries of each row of `coef` to make the penalty least.
+
+        The slope is 0 either at an entry or at one of the candidates between them, and the median of all is that one.
+        """
+        outputs = coef.shape[1]
+        pulls = self.l1 * np.arange(-outputs, outputs + 1, 2) / outputs
+        if self.l2:
+            candidates = coef.mean(axis=1, keepdims=True) + pulls / self.l2
+        else:
+            candidates = np.broadcast_to(np.sign(pulls) * np.finfo(float).max, (len(coef), outputs + 1))
+        return np.sort(np.hstack([coef, candidates]), axis=1)[:, outputs, None]
+
     def lower_bound(self, dual_value: float, correlations: Floats) -> float:
         """A bound on the optimum, from a dual point's value and the magnitudes of its products with the columns."""
         largest = float(correlations.max(initial=0))

@@ -16,10 +16,12 @@ class Point:
 
     coefficients: Floats
     origin: Floats
-    # For a hinge: each row's multiplier times its sign, over C. Weighting the rows by these gives w / C.
+    # Where a solver has them: each row's multiplier times its sign, over C. Weighting the rows by these gives w / C.
     multipliers: Floats | None = None
     # Columns along which the unpenalised estimate is infinite.
     separating: tuple[int, ...] = ()
+    # Spares a pass when the next problem on a path starts here.
+    fit: Fit | None = None
 
     def measured_from(self, origin: Floats | float) -> Floats:
         coefficients = self.coefficients.copy()
@@ -43,6 +45,8 @@ class LinearProblem:
     rows: Rows
     loss: Loss
     penalty: Penalty
+    # False where only the objective matters, and coefficients that barely affect it need not settle.
+    exact_coefficients: bool = True
 
     @property
     def frame(self) -> Frame:
@@ -51,7 +55,14 @@ class LinearProblem:
 
     def evaluate(self, coefficients: Floats, sample_size: float = 0) -> Evaluation:
         """`sample_size`: see `Rows.fit`."""
-        fit = self.rows.fit(self.loss, coefficients, sample_size)
+        return self._penalised(self.rows.fit(self.loss, coefficients, sample_size))
+
+    def evaluate_start(self, start: Point | None, sample_size: float = 0) -> Evaluation:
+        if start is not None and start.fit is not None:
+            return self._penalised(start.fit)
+        return self.evaluate(self.starting_coefficients(start), sample_size)
+
+    def _penalised(self, fit: Fit) -> Evaluation:
         value = fit.loss + self.penalty.value(fit.coefficients)
         return Evaluation(fit, value, self.penalty.with_ridge(fit.gradient, fit.coefficients))
 
@@ -63,5 +74,5 @@ class LinearProblem:
             coefficients[-1] = self.loss.best_constant(self.rows.class_totals(self.loss))
         return coefficients
 
-    def point(self, coefficients: Floats) -> Point:
-        return Point(coefficients, self.frame.origin)
+    def point(self, coefficients: Floats, fit: Fit | None = None) -> Point:
+        return Point(coefficients, self.frame.origin, fit=fit)

@@ -12,6 +12,7 @@ A method that is cheap when it works goes first, and hands over once it has spen
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -40,15 +41,24 @@ _SMALLEST_VALUE = 1e-140
 
 
 def solve_path(
-    rows: Rows, loss: Loss, penalties: Sequence[Penalty], start: Point | None, stopping: Stopping
+    rows: Rows,
+    loss: Loss,
+    penalties: Sequence[Penalty],
+    start: Point | None,
+    stopping: Stopping,
+    *,
+    exact_coefficients: bool = True,
 ) -> Iterator[Solution[Point]]:
     """The solution at each penalty in turn. Each starts from the last."""
     if len(penalties) > 1:
         rows = rows.centred()
-    for penalty in penalties:
-        solution = drive(_steps(LinearProblem(rows, loss, penalty), start, stopping.tolerance), stopping)
+    for previous, penalty in pairwise([penalties[0], *penalties]):
+        if start is not None and start.multipliers is not None:
+            start = replace(start, multipliers=start.multipliers * (previous.scale / penalty.scale))
+        problem = LinearProblem(rows, loss, penalty, exact_coefficients or penalty.absent)
+        solution = drive(_steps(problem, start, stopping.tolerance), stopping)
         start = None if solution.point.separating else solution.point
-        yield solution
+        yield replace(solution, point=replace(solution.point, fit=None))
 
 
 def _steps(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
@@ -60,7 +70,7 @@ def _steps(problem: LinearProblem, start: Point | None, tolerance: float) -> Ite
         return stopping_at_separation(problem, _smooth(problem, start, tolerance), tolerance)
     if problem.penalty.l1:
         problem = _centred(problem)
-        return proximal_newton(problem, problem.evaluate(problem.starting_coefficients(start)), tolerance)
+        return proximal_newton(problem, problem.evaluate_start(start), tolerance)
     return (_hinge if problem.loss == HINGE else _smooth)(problem, start, tolerance)
 
 
@@ -69,12 +79,13 @@ def _smooth(problem: LinearProblem, start: Point | None, tolerance: float) -> It
         problem = _centred(problem)
         start = yield from small_newton(problem, problem.starting_coefficients(start))
     price = factor_price(problem, sample_size(problem))
-    if price > _CHEAP_FACTOR and _suits_dual_ascent(problem):
-        start = (yield from dual_ascent(problem, tolerance, patience=8)) or start
+    # Newton's method can use any start, and dual ascent only one of its own.
+    if price > _CHEAP_FACTOR and _suits_dual_ascent(problem) and (start is None or start.multipliers is not None):
+        start = (yield from dual_ascent(problem, start, tolerance, patience=8)) or start
     problem = _centred(problem)
     if start is None and math.isfinite(price):
         start = pilot_start(problem, _smooth)
-    here = problem.evaluate(problem.starting_coefficients(start), drawn_size(problem, sample_size(problem)))
+    here = problem.evaluate_start(start, drawn_size(problem, sample_size(problem)))
     if price > _CHEAP_FACTOR and isinstance(problem.rows, LocalRows):
         reached = yield from newton_cg(problem, here, tolerance, budget=4 * price)
         if reached is None:
@@ -86,7 +97,7 @@ def _smooth(problem: LinearProblem, start: Point | None, tolerance: float) -> It
 def _hinge(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
     rows, price = problem.rows, factor_price(problem, sample_size(problem))
     if price > _CHEAP_FACTOR / 5 and _suits_dual_ascent(problem):
-        start = (yield from dual_ascent(problem, tolerance, patience=min(3 * price, 300))) or start
+        start = (yield from dual_ascent(problem, start, tolerance, patience=min(3 * price, 300))) or start
     problem = _centred(problem)
     # As many rows as make an interior-point step cost about one pass over all of them.
     size = max(5.0 * (rows.n_columns + 1), pass_cost(problem) / (2 * rows.gram_cost(1) + 60), 500)

@@ -9,6 +9,9 @@ from margrave.runtime.threads import raise_if_cancelled
 
 Operator = Callable[[Floats], Floats]
 
+# Beside the preconditioner's curvature. A step along a flatter direction would be all rounding error.
+_FLAT = 1e-13
+
 
 def conjugate_gradient(
     times: Operator, precondition: Operator, target: Floats
@@ -21,7 +24,7 @@ def conjugate_gradient(
         raise_if_cancelled()
         product = times(direction)
         curvature = np.vdot(direction, product)
-        if not curvature > 0:
+        if not curvature > _FLAT * size:
             return
         length = size / curvature
         solution += length * direction

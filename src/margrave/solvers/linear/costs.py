@@ -41,7 +41,7 @@ def factor_cost(problem: LinearProblem, size: float) -> float:
         return _CALL + count * rows.pass_cost / 60 + outputs * _cholesky_cost(count)
     if outputs > 1 and width * outputs <= LARGEST_JOINT_FACTOR:
         return math.comb(outputs, 2) * (_CALL + rows.gram_cost(count)) + _cholesky_cost(width * outputs)
-    return outputs * (_CALL + rows.gram_cost(count) + _cholesky_cost(width))
+    return outputs * (_CALL + rows.gram_cost(count / min(outputs, 2)) + _cholesky_cost(width))
 
 
 def _cholesky_cost(size: float) -> float:

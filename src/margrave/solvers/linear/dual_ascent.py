@@ -32,12 +32,14 @@ _LARGEST_ROW_PULL = 1e12
 
 
 def dual_ascent(
-    problem: LinearProblem, tolerance: float, patience: float
+    problem: LinearProblem, start: Point | None, tolerance: float, patience: float
 ) -> Generator[Step[Point], None, Point | None]:
     """Gives up when `patience` passes' worth of work fail to halve the gap. Returns where it stands, if anywhere."""
     state = _State(problem)
     if not state.is_well_scaled:
         return None
+    if start is not None and start.multipliers is not None:
+        state.resume(start)
     objective = best_gap = np.inf
     idle, try_below, last_gap = 0.0, tolerance, 1e-300
     while idle <= patience:
@@ -86,6 +88,14 @@ class _State:
             self._copies = np.zeros((lanes, rows.n_columns + 1, padded), np.float32)
         else:
             self._copies = np.zeros((lanes, rows.n_columns + 1, 1))
+
+    def resume(self, start: Point) -> None:
+        rows, loss = self.rows, self.problem.loss
+        assert start.multipliers is not None
+        duals = loss.nearest_dual(-start.multipliers.reshape(self._shares.shape), rows.targets, rows.weights)
+        self._shares = -duals / np.maximum(rows.weights, 1e-300)[:, None]
+        self._copies[:, :, : loss.outputs] = rows.design.transposed_times(-duals) / self.problem.penalty.l2
+        self._copies[:, -1, : loss.outputs] = start.measured_from(self._origin)[-1]
 
     def epoch(self) -> float:
         """Visits each active row once. Returns the sum of their gaps."""
@@ -141,7 +151,7 @@ class _State:
         value += penalty.value(coefficients)
         gap = relative_gap(value, dual_bound(rows, loss, penalty, coefficients, duals, enough=-np.inf))
         if not isinstance(loss, Hinge):
-            return Point(coefficients, self._origin), value, gap
+            return Point(coefficients, self._origin, -duals), value, gap
         near = np.abs(scores[:, 0] * rows.targets - 1) <= self._keep_within
         self.active = np.flatnonzero(((slopes != duals)[:, 0] | near) & (rows.weights > 0))
         return Point(coefficients, self._origin, -duals[:, 0]), value, gap

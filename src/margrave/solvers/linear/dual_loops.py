@@ -51,7 +51,9 @@ def visit_binary(
     for position in range(len(order)):
         i = order[position]
         _prefetch_row(starts, stops, indices, values, order[min(position + 2, len(order) - 1)])
-        prefetch(starts, order[min(position + 6, len(order) - 1)])
+        later = order[min(position + 6, len(order) - 1)]
+        prefetch(starts, later), prefetch(signs, later), prefetch(pulls, later)
+        prefetch(norms, later), prefetch(shares, later)
         score = intercept
         for entry in range(starts[i], stops[i]):
             score += coefficients[indices[entry]] * values[entry]

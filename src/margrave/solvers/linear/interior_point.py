@@ -22,6 +22,8 @@ from margrave.solvers.linear.conjugate_gradient import Operator, conjugate_gradi
 
 _MOST_STEPS = 200
 _PATIENCE = 4
+# Lifts rows on the margin just clear of it. On separable data their rounding error could outweigh the whole objective.
+_CLEARANCE = 1 + 1e-10
 _WARM_COMPLEMENTARITY = 0.02
 
 
@@ -38,7 +40,8 @@ def interior_point(
     best: Step[Point] | None = None
     bound, idle = 0.0, 0
     for _ in range(_MOST_STEPS):
-        value = loss.evaluate(scores, signs, weights, np.empty_like(scores))[0] + penalty.value(coefficients)
+        shown = _CLEARANCE * coefficients
+        value = loss.evaluate(_CLEARANCE * scores, signs, weights, np.empty_like(scores))[0] + penalty.value(shown)
         complementarity = float(weights @ np.einsum("ki,ki->i", state[:2], state[2:]))
         multipliers = signs * weights * state[0]
         if complementarity < 3 * tolerance * value:
@@ -47,7 +50,7 @@ def interior_point(
         # The last digits cost a step or two, and tell the support vectors from the other rows.
         settled = gap <= tolerance * (1e-5 if start is None else 0.04)
         step = Step(
-            Point(coefficients, problem.frame.origin, _rounded(state, signs * weights)),
+            Point(shown, problem.frame.origin, _rounded(state, signs * weights)),
             penalty.scale * value,
             gap,
             settled,
@@ -82,7 +85,7 @@ def interior_point(
         length *= max(0.99, 1 - max(complementarity / value, 1e-4))
         state += length * moves
         coefficients = coefficients + length * change
-        scores = scores + length * shifts
+        scores = design.times(coefficients) if complementarity < 1e-3 * value else scores + length * shifts
     assert best is not None
     yield Step(best.point, best.objective, relative_gap(best.objective / penalty.scale, bound))
 

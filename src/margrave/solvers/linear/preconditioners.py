@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from enum import IntEnum
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,8 @@ def by_moments(moments: Floats, totals: Floats, centre: Floats, constant: float,
     """The diagonal preconditioner, from `Hessian.moments`."""
     (sums, squares), totals = moments, np.where(totals > 0, totals, 1.0)
     means = constant * sums / totals
-    entries = np.maximum(squares - means * sums, 1e-12 * squares) + ridge
+    # The full diagonal would scatter the many eigenvalues that equal the ridge (Hsia, Chiang and Lin 2018).
+    entries = 0.03 * np.maximum(squares - means * sums, 1e-12 * squares) + ridge
     inverse = np.divide(1, entries, out=np.zeros_like(entries), where=entries > 1e-290)
     return _recentred(lambda gradient: gradient * inverse, means - centre[:, None], totals)
 
@@ -79,8 +80,13 @@ def _by_class(hessian: Hessian, rows_each: float, care: Care) -> Operator:
     weight, scale = hessian.units()
     ridges, scales = np.append(hessian.ridge / weight * scale * scale, 0), np.append(scale, 1) / np.sqrt(weight)
 
+    # Blocks leave out so much that half the rows serve them as well. At the start all rows are alike, and one serves all.
+    alike = (hessian.curvature == hessian.curvature[:1]).all() and hessian.rows.count
+    common = cache(lambda dtype: hessian.gram(np.ones(hessian.rows.count) / weight, scale, dtype, rows_each))
+
     def block(chance: Floats, dtype: Any) -> tuple[Floats, Floats]:
-        gram = hessian.gram(chance * (1 - chance) / weight, scale, dtype, rows_each)
+        own = chance * (1 - chance)
+        gram = float(own[0]) * common(dtype) if alike else hessian.gram(own / weight, scale, dtype, rows_each / 2)
         gram.reshape(-1)[:: len(gram) + 1] += ridges
         return gram, scales
 

@@ -33,14 +33,18 @@ class Prover:
     ) -> Step[Point]:
         """`step` is the solver's next, with its `predicted` rate of decrease; None if it can get no further."""
         problem = self._problem
-        settled = step is None or self._is_small(step, here.coefficients)
+        settled = step is None or not problem.exact_coefficients or self._is_small(step, here.coefficients)
         excess = predicted / 2 / max(here.value, 1e-300)
-        promising = step is None or (settled and excess <= self._try_below)
+        # Only the sample's dual values move, so they move further, and the gap is that much larger than the excess.
+        looseness = problem.rows.count / max(sample.count, 1)
+        promising = step is None or (settled and excess * looseness <= self._try_below)
         if promising and relative_gap(here.value, self._bound) > self._tolerance:
             self._bound = max(self._bound, corrected_bound(problem, here, sample, solve, self._tolerance))
-            self._try_below = excess * max(self._tolerance / max(relative_gap(here.value, self._bound), 1e-300), 0.03)
+            self._try_below = (
+                excess * looseness * max(self._tolerance / max(relative_gap(here.value, self._bound), 1e-300), 0.03)
+            )
         gap = relative_gap(here.value, self._bound)
-        return Step(problem.point(here.coefficients), problem.penalty.scale * here.value, gap, settled)
+        return Step(problem.point(here.coefficients, here.fit), problem.penalty.scale * here.value, gap, settled)
 
     def _is_small(self, step: Floats, coefficients: Floats) -> bool:
         """A small gap can hide a wrong coefficient on a rare column, so the remaining step is bounded too."""

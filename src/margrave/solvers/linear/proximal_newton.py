@@ -16,6 +16,7 @@ from margrave.problems.linear.problem import Evaluation, LinearProblem, Point
 from margrave.solvers.driver import Step
 from margrave.solvers.linear.conjugate_gradient import Operator
 from margrave.solvers.linear.costs import drawn_size
+from margrave.solvers.linear.damping import Damping
 from margrave.solvers.linear.lasso import minimise_model
 from margrave.solvers.linear.line_search import descend
 from margrave.solvers.linear.proof import Prover
@@ -30,26 +31,30 @@ _STEPS_BEFORE_CARE = 20
 def proximal_newton(problem: LinearProblem, here: Evaluation, tolerance: float) -> Iterator[Step[Point]]:
     rows, loss, penalty = problem.rows, problem.loss, problem.penalty
     prover, stall = Prover(problem, tolerance), Stall()
-    growth, damping, predicted = 1.0, 0.0, here.value
+    growth, damping, predicted = 1.0, Damping(), here.value
     for count in itertools.count():
         columns = _working_set(problem, here)
         kept = np.append(columns, rows.n_columns)
         size = drawn_size(problem, growth * max(_ROWS_PER_COLUMN * rows.n_columns, 5000))
         sample, curvature = rows.sample(loss, here.fit, size)
-        # Rows with no curvature would not resist a step that ruins them, so they are lent some while steps are long.
-        remaining = predicted / here.value if count else 0.0
-        hessian = Hessian(sample, loss, loss.damped(curvature, min(1.0, damping + 0.3 * remaining)), penalty.l2)
+        hessian = Hessian(sample, loss, damping.applied(loss, curvature), penalty.l2)
         model = quadratic_model(hessian, columns, precise=growth > 8 or count > _STEPS_BEFORE_CARE)
 
         start, previous = here.coefficients[kept], predicted
-        target = minimise_model(model, start, here.gradient[kept], penalty.l1, fine=0 < remaining < 1e-5)
+        target = minimise_model(model, start, here.gradient[kept], penalty.l1, fine=0 < damping.remaining < 1e-5)
         if loss.outputs > 1:
+            # A softmax ignores a shift common to all classes, so only the penalty has a say in it.
+            target[:-1] -= penalty.best_shift(target[:-1])
             target[-1] += (start[-1] - target[-1]).mean()
         step = np.zeros_like(here.coefficients)
         step[kept] = start - target
         predicted = float(np.vdot(here.gradient, step) + penalty.l1 * (np.abs(start[:-1]) - np.abs(target[:-1])).sum())
         # The zeros are part of the answer, so wait for them to settle.
-        zeros_move = ((start == 0) != (target == 0)).any() and predicted > 1e-4 * tolerance * here.value
+        zeros_move = (
+            problem.exact_coefficients
+            and ((start == 0) != (target == 0)).any()
+            and predicted > 1e-4 * tolerance * here.value
+        )
         solve = _on_support(model, kept, start)
         yield prover.step(here, step, np.inf if zeros_move else predicted, sample, solve)
 
@@ -60,11 +65,7 @@ def proximal_newton(problem: LinearProblem, here: Evaluation, tolerance: float) 
         del model, solve
         if 0.05 * previous < predicted < 1e-3 * here.value:
             growth *= 2
-        achieved = (here.value - there.value) / predicted
-        if achieved < 0.25 and predicted > 1e-10 * here.value:
-            damping = min(1.0, max(4 * damping, 0.3 * predicted / here.value))
-        elif achieved > 0.45:
-            damping /= 4
+        damping.learn(here.value, there.value, predicted)
         here = there
 
 

@@ -25,7 +25,7 @@ _LAST_RESORT = 8
 
 
 def quasi_newton(problem: LinearProblem, here: Evaluation, tolerance: float, factored: bool) -> Iterator[Step[Point]]:
-    prover, stall = Prover(problem, tolerance), Stall()
+    prover, stall = Prover(problem, tolerance), Stall(1000 if factored else 20_000)
     size, slow_spells = sample_size(problem), 0
     inverse = _InverseHessian(problem, here, size, slow_spells, factored)
     previous = np.inf
@@ -34,7 +34,7 @@ def quasi_newton(problem: LinearProblem, here: Evaluation, tolerance: float, fac
         predicted = float(np.vdot(here.gradient, step))
         yield prover.step(here, step, predicted, inverse.sample, inverse.solve)
 
-        slow = factored and inverse.age >= 2 + 2 * inverse.price and predicted > 0.05 * previous
+        slow = factored and inverse.age >= 3 + inverse.price and predicted > 0.05 * previous
         if slow:
             slow_spells, size = slow_spells + 1, size * (4 if problem.penalty.absent else 1.5)
         refresh, previous = slow or inverse.is_stale_at(here.value - predicted / 2), predicted
@@ -68,7 +68,7 @@ class _InverseHessian:
         self._history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
 
     def is_stale_at(self, value: float) -> bool:
-        return self.age + 1 >= self.price / 2 and value < (1 - min(0.002 * self.price**2, 0.1)) * self._made_at
+        return self.age + 1 >= self.price / 2 and value < (1 - min(0.004 * self.price, 0.1)) * self._made_at
 
     def learn(self, moved: Floats, change: Floats) -> None:
         """Takes in a step, and the change of gradient along it."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from margrave.problems.linear.problem import LinearProblem, Point
 from margrave.solvers.driver import Step
@@ -19,4 +20,4 @@ def roughly(steps: Iterator[Step[Point]], share: float) -> Point:
         if previous - step.objective <= share * step.objective or count == _MOST_STEPS:
             break
         previous = step.objective
-    return step.point
+    return replace(step.point, fit=None)
