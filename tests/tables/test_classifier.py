@@ -91,10 +91,21 @@ def test_copies_under_new_ids_do_not_flatter_the_test():
     assert any("450 duplicate rows" in note for note in result.notes)
 
 
-def test_a_copy_of_the_target_is_flagged():
-    frame = loans().with_columns(written_off=pl.col("outcome") == "bad")
+@pytest.mark.parametrize(
+    ("column", "options", "kept"),
+    [
+        (pl.col("outcome") == "bad", {}, False),
+        (pl.col("outcome").str.to_uppercase(), {}, False),
+        (pl.col("outcome") == "bad", {"kinds": {"written_off": "category"}}, True),
+        (pl.col("income") * (pl.col("outcome") == "bad"), {}, True),
+        (pl.col("outcome").replace({"bad": "red", "good": "green"}), {}, True),
+    ],
+)
+def test_a_copy_of_the_target_is_left_out_and_a_perfect_predictor_is_flagged(column, options, kept):
     with pytest.warns(cautions.LeakWarning, match="'written_off'"):
-        assert "'written_off'" in TableClassifier(C=1).fit(frame, "outcome").result_.warnings[0]
+        result = TableClassifier(C=1, **options).fit(loans().with_columns(written_off=column), "outcome").result_
+    assert "'written_off'" in result.warnings[0]
+    assert ("written_off" in result.model.encoder.names) == (result.evaluation.accuracy > 0.95) == kept
 
 
 def test_a_target_taken_from_the_frame_is_no_input():
@@ -193,3 +204,13 @@ def test_the_notebook_view():
 def test_bad_settings(settings, message):
     with pytest.raises(InputError, match=message):
         TableClassifier(**settings).fit(loans(), "outcome")
+
+
+@pytest.mark.parametrize("scorecard", [False, True])
+def test_full_width_letters_are_the_same_level(scorecard):
+    frame = loans()
+    wide = frame.with_columns(pl.col("home").replace({"own": "ＯＷＮ", "other": "ｏther"}))
+    mixed = pl.concat([frame[:200], wide[200:]])
+    clean, model = (TableClassifier(C=1, scorecard=scorecard).fit(rows, "outcome") for rows in (frame, mixed))
+    np.testing.assert_allclose(model.predict_proba(frame), clean.predict_proba(frame), atol=1e-6)
+    np.testing.assert_allclose(clean.predict_proba(wide), clean.predict_proba(frame))

@@ -201,7 +201,7 @@ def test_sparse_input_is_scaled_by_magnitude_and_may_change_width():
     encoder = learn_encoder(X)
     assert encoder.encode(X[:, :2]).matrix.toarray().tolist() == [[1, -1, 0], [0, 0.5, 0]]
     wider = encoder.encode(sp.hstack([X, X]))
-    assert wider.matrix.shape == (2, 3) and wider.cells["features past 3"].unseen == 3
+    assert wider.matrix.shape == (2, 3) and wider.cells["features past the first 3"].unseen == 3
     assert X[0, 1] == -4
 
 

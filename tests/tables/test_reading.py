@@ -322,3 +322,25 @@ def test_published_files(data):
     adult = read_table(data / "adult.test.csv.gz").frame
     assert adult.shape == (16281, 15)
     assert learn_encoder(adult).encode(adult).cells["column_2"].missing == 963
+
+
+@pytest.mark.parametrize("title", ["Loans by branch, March", "Loans, 2024", "贷款明细表,单位：元"])
+def test_a_title_with_a_comma_above_two_columns(tmp_path, title):
+    (tmp_path / "t").write_text(f"{title}\nincome,late\n" + "10,no\n20,yes\n" * 6, encoding="utf-8")
+    frame = read_table(tmp_path / "t").frame
+    assert frame.columns == ["income", "late"] and frame.height == 12
+
+
+@pytest.mark.parametrize(("separator", "quote"), [(" ", '"'), ("\t", ""), (",", '"')])
+def test_row_names_as_r_writes_them(tmp_path, separator, quote):
+    rows = [["'x'", "'late'"], *([f"'{n}'", f"{n % 5}.5", "'no'" if n % 2 else "'yes'"] for n in range(1, 13))]
+    (tmp_path / "t").write_text("\n".join(map(separator.join, rows)).replace("'", quote))
+    frame = read_table(tmp_path / "t").frame
+    assert frame.columns == ["unnamed_1", "x", "late"] and frame.row(0) == ("1", "1.5", "no")
+
+
+def test_notes_and_totals_that_a_spreadsheet_saved_below_the_table(tmp_path):
+    (tmp_path / "t").write_text(CLEAN + "Total,,53532,,\n,,,,\nSource: the ledger,,,,\n")
+    assert read_table(tmp_path / "t").frame.height == 5
+    (tmp_path / "t").write_text("message,a,b\n" + "call me back,1,2\n" * 5 + "see you soon,,\n")
+    assert read_table(tmp_path / "t").frame.height == 6

@@ -71,6 +71,7 @@ _READING = (
     option("--encoding", "NAME", "Such as utf-8, gbk or cp1252."),
     option("--skip-rows", int, "Rows above the table."),
     option("--sheet", "NAME", "The sheet of a workbook."),
+    option("--first-index", int, "Whether LIBSVM text numbers its features from 0 or from 1."),
 )
 reading_options = section("Reading (each is detected unless given)", *_READING)
 

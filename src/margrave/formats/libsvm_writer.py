@@ -95,6 +95,8 @@ def _scaling(model: TableModel) -> tuple[Floats, Floats]:
     """The centre and scale that turn each input column into a feature."""
     encoder = model.encoder
     if isinstance(encoder, SparseEncoder):
+        if encoder.first_index == 0:
+            raise InputError("the format numbers features from 1, and the training file numbered them from 0")
         return np.zeros(len(encoder.scale)), encoder.scale
     for column in encoder.columns:
         if not isinstance(column, NumberColumn):

@@ -48,6 +48,11 @@ def headline(result: Result) -> str:
     return f"The model {answer} for {percent(evaluation['accuracy'])} of rows."
 
 
+def misses_most(evaluation: Evaluation | None) -> bool:
+    recall = evaluation.measures.get("recall") if evaluation and evaluation.task == "binary" else None
+    return recall is not None and recall.high < 0.5
+
+
 def findings(result: Result) -> Iterator[str]:
     if (evaluation := result.evaluation) is not None:
         yield f"It was tested on {result.tested_on}."

@@ -39,6 +39,8 @@ def show_result(result: Result) -> None:
     page.gap()
     page.title(sentences.headline(result))
     if training is not None:
+        if result.model.threshold is None and sentences.misses_most(result.evaluation):
+            page.sentence("To find more of them, at the price of more false alarms, give --recall.")
         page.sentence(training.fitted_on)
     for warning in result.warnings:
         page.sentence(f"Warning: {warning}", "bold yellow")

@@ -8,7 +8,7 @@ from margrave.errors import InputError
 from margrave.evaluation.results import Evaluation, Summary
 from margrave.tables.columns.encoder import Encoder
 from margrave.tables.columns.leaks import copies_of_target
-from margrave.tables.fitting import Prepared
+from margrave.tables.preparing import COPY_OF_TARGET, Prepared
 from margrave.tables.settings import Settings, goal_of
 from margrave.tables.targets import Target
 from margrave.wording import counted, listed
@@ -56,6 +56,11 @@ def leak_warnings(data: Prepared) -> list[str]:
         f"Possible leak: {name!r} alone gives the target away, like a copy of it. "
         "Unless it is known before the outcome, the figures mean nothing: leave it out with --drop."
         for name in copies_of_target(data.encoder.inputs(data.rows.X), data.rows.codes)
+    ]
+    leaks += [
+        f"Leak: {name!r} is a copy of the target, so it was left out. To use it all the same, name it in --category."
+        for name, reason in data.encoder.ignored.items()
+        if reason == COPY_OF_TARGET
     ]
     for leak in leaks:
         warnings.warn(leak, LeakWarning, stacklevel=4)

@@ -11,9 +11,10 @@ from margrave.runtime.progress import current_watcher, watching
 from margrave.tables.assessment import outcomes_of
 from margrave.tables.estimators import Recipe
 from margrave.tables.examples import Examples
-from margrave.tables.fitting import Fit, Prepared, Preparer, fit_on_folds
+from margrave.tables.fitting import Fit, fit_on_folds
 from margrave.tables.model import Kind, TableModel
 from margrave.tables.points import PointScale
+from margrave.tables.preparing import Prepared, Preparer
 from margrave.tables.result import Candidate
 from margrave.tables.settings import Settings, goal_of
 from margrave.tables.splits import Folds

@@ -1,26 +1,21 @@
 """One model on one set of rows: its encoder, its parameters and its scores on rows held out."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from margrave.arrays import Features, Floats
-from margrave.errors import InputError
+from margrave.arrays import Floats
 from margrave.runtime.progress import current_watcher
 from margrave.scoring.scorer import Scorer
-from margrave.tables.columns.binning import learn_bins
-from margrave.tables.columns.encoder import Encoder, SparseEncoder
-from margrave.tables.columns.features import CellCounts
-from margrave.tables.columns.learning import ColumnOptions, learn_encoder
+from margrave.tables.columns.encoder import Encoder
 from margrave.tables.estimators import Recipe
-from margrave.tables.examples import Examples, Roles, find_columns
+from margrave.tables.examples import Examples
 from margrave.tables.model import REVERSED_SIGN
 from margrave.tables.points import reversed_signs
+from margrave.tables.preparing import Prepared, Preparer
 from margrave.tables.result import Tuning
-from margrave.tables.settings import Settings, goal_of, is_unpenalised
-from margrave.tables.sources import Source
+from margrave.tables.settings import goal_of
 from margrave.tables.splits import Folds
 
 # Held-out rows that are plenty for tuning and calibration. Fits that are dear make do with fewer.
@@ -29,16 +24,6 @@ _PRODUCTS_IN_A_DEAR_PASS = 2e7
 # Past twice this many rows, the wide grid is searched on a sample, and only the best point's neighbours on them all.
 _ROUGH_SEARCH_ROWS = 4000
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """Rows, and the features that an encoder learned from them makes of them."""
-
-    rows: Examples
-    encoder: Encoder | SparseEncoder
-    features: Features
-    cells: dict[str, CellCounts]
 
 
 @dataclass(frozen=True)
@@ -55,47 +40,6 @@ class Fit:
         assert self.out_of_fold is not None
         scored = np.flatnonzero(~np.isnan(self.out_of_fold[:, 0]))
         return self.data.rows.take(scored), self.scorer.decisions(self.out_of_fold[scored])
-
-
-@dataclass(frozen=True)
-class Preparer:
-    options: ColumnOptions
-    scorecard: bool
-    left_out: dict[str, str] = field(default_factory=dict)  # with the reasons
-    total_rows: int | None = None  # where the rows are a sample
-
-    @classmethod
-    def of(cls, settings: Settings, source: Source, roles: Roles) -> "Preparer":
-        drop = [settings.drop] if isinstance(settings.drop, str) else settings.drop or ()
-        asked = [*(settings.kinds or {}).items(), *((name, "ignore") for name in drop)]
-        if source.matrix is not None and (asked or settings.scorecard):
-            raise InputError("Sparse input has no named columns to drop, bin or read in another way.")
-        kinds = {name: kind for names, kind in asked for name in find_columns(source.columns.columns, [names])}
-        if taken := [name for name in kinds if name in roles.columns and kinds[name] != "ignore"]:
-            raise InputError(f"The column {taken[0]!r} is no input ({roles.columns[taken[0]]}), so it takes no kind.")
-        kinds = {name: kind for name, kind in kinds.items() if name not in roles.columns}
-        degree = 1 if settings.kernel == "poly" else settings.degree or 1
-        return cls(ColumnOptions(kinds, settings.scale, degree, is_unpenalised(settings)), settings.scorecard)
-
-    def __call__(self, rows: Examples) -> Prepared:
-        encoder = self.encoder(rows)
-        encoded = encoder.encode(rows.X)
-        return Prepared(rows, encoder, encoded.matrix, encoded.cells)
-
-    def encoder(self, rows: Examples) -> Encoder | SparseEncoder:
-        X = rows.X.drop(pl.selectors.by_name(self.left_out)) if self.left_out else rows.X
-        options = replace(self.options, kinds={k: v for k, v in self.options.kinds.items() if k not in self.left_out})
-        encoder: Encoder | SparseEncoder
-        if self.scorecard:
-            encoder = learn_bins(X, rows.codes == 1, options, rows.weights)
-        else:
-            encoder = learn_encoder(X, options, rows.weights, self.total_rows)
-        return replace(encoder, ignored=self.left_out | encoder.ignored) if isinstance(encoder, Encoder) else encoder
-
-    def ignoring_as(self, encoder: Encoder | SparseEncoder) -> "Preparer":
-        """A row number is plain to see in the whole table, and not always in a part of it."""
-        ignored = encoder.ignored if isinstance(encoder, Encoder) else {}
-        return replace(self, left_out={name: reason for name, reason in ignored.items() if reason.startswith("an ID")})
 
 
 def fit_on_folds(recipe: Recipe, data: Prepared, folds: Folds, prepare: Preparer) -> Fit:

@@ -1,4 +1,4 @@
-"""LIBSVM text: on each line a label, then index:value pairs with indices from 1.
+"""LIBSVM text: on each line a label, then index:value pairs with indices from 1, or from 0 as scikit-learn writes.
 
 With a space taken for a line end and a colon for a separator, it is a CSV file that polars reads on all cores.
 """
@@ -19,6 +19,7 @@ _BYTES_TO_RECOGNISE = 1 << 16
 _BOM = b"\xef\xbb\xbf"
 _NUMBER = rb"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _COMMENT, _QUERY = re.compile(rb"#[^\n]*"), re.compile(rb"(?<= )qid:[0-9]+(?!\S)")
+_ZERO_BASED = b"# Column indices are zero-based"
 _INDENT = re.compile(rb"(?m)^ +")
 _PAIR = {"index": pl.Int32, "value": pl.Float64}
 
@@ -35,8 +36,15 @@ def is_libsvm(source: Source) -> bool:
     return False
 
 
-def read_libsvm(source: Source) -> tuple[Features, Floats]:
-    """A CSR matrix as wide as the highest index, and the labels."""
+def first_index_of(source: Source) -> int:
+    """0 if the file has an index of 0, or has scikit-learn's comment that says so. Else 1."""
+    with opened(source) as stream:
+        blocks = line_blocks(stream, shown(source))
+        return 0 if any(_ZERO_BASED in block or b" 0:" in _bare(block) for block in blocks) else 1
+
+
+def read_libsvm(source: Source, first_index: int | None = None) -> tuple[Features, Floats, int]:
+    """A CSR matrix, the labels, and the index of the first column, which is that of `first_index_of` unless given."""
     import scipy.sparse as sp
 
     batches, size = [], 0
@@ -48,11 +56,27 @@ def read_libsvm(source: Source) -> tuple[Features, Floats]:
     for matrix, _ in batches:
         matrix.resize(matrix.shape[0], width)
     matrices, all_labels = zip(*batches, strict=True)
-    return matrices[0] if len(batches) == 1 else sp.vstack(matrices, format="csr"), np.concatenate(all_labels)
+    matrix = matrices[0] if len(batches) == 1 else sp.vstack(matrices, format="csr")
+    if first_index is None:
+        with opened(source) as stream:
+            first_index = int(matrix.indices.all() and _ZERO_BASED not in stream.read(_BYTES_TO_RECOGNISE))
+    elif first_index == 1 and not matrix.indices.all():
+        raise InputError(f"{shown(source)} has an index of 0, so it cannot be fitted with --first-index 1.")
+    return numbered_from(first_index, matrix), np.concatenate(all_labels), first_index
+
+
+def numbered_from(first_index: int, matrix: Features) -> Features:
+    """Takes over a matrix of `libsvm_batches`, and drops the column before the first index."""
+    if first_index == 0:
+        return matrix
+    if not matrix.indices.all():
+        return matrix[:, 1:]
+    matrix.indices -= 1
+    return type(matrix)((matrix.data, matrix.indices, matrix.indptr), shape=(matrix.shape[0], matrix.shape[1] - 1))
 
 
 def libsvm_batches(source: Source) -> Iterator[tuple[Features, Floats]]:
-    """The rows of `read_libsvm` in bounded memory. Each batch is as wide as its own highest index."""
+    """The rows in bounded memory, with index k in column k. Each batch is as wide as its own highest index needs."""
     name, first_line, rows = shown(source), 1, 0
     with opened(source) as stream:
         for block in line_blocks(stream, name):
@@ -82,22 +106,22 @@ def _parsed(text: bytes) -> tuple[Features, Floats, int] | None:
     """The matrix, the labels and the number of line ends, or None if anything is wrong."""
     import scipy.sparse as sp
 
-    # Each label becomes a pair too, with an index of 0. So does an empty line, with no value.
-    marked = text.replace(b"\n", b" 0:")
-    line_ends = (len(marked) - len(text)) // 2
+    # Each label becomes a pair too, with an index of -1. So does an empty line, with no value.
+    marked = text.replace(b"\n", b" -1:")
+    line_ends = (len(marked) - len(text)) // 3
     try:
         pairs = pl.read_csv(
-            b"0:" + marked, has_header=False, separator=":", eol_char=" ", quote_char=None, schema=_PAIR
+            b"-1:" + marked, has_header=False, separator=":", eol_char=" ", quote_char=None, schema=_PAIR
         )
     except pl.exceptions.PolarsError:
         return None
     index, value = pairs.get_columns()
     # Runs of spaces leave rows with neither index nor value.
-    indices, values = index.fill_null(-1).to_numpy(), value.to_numpy()
-    is_entry, starts = indices > 0, np.flatnonzero(indices == 0)
+    indices, values = index.fill_null(-2).to_numpy(), value.to_numpy()
+    is_entry, starts = indices >= 0, np.flatnonzero(indices == -1)
     labelled = np.isfinite(values[starts])
     lengths = np.add.reduceat(is_entry, starts, dtype=np.int32)
-    data, width = values[is_entry], max(1, int(indices.max()))
+    data, highest = values[is_entry], max(1, int(indices.max()))
     well_formed = (
         len(starts) == line_ends + 1
         and len(data) == np.count_nonzero(np.frombuffer(text, np.uint8) == ord(":"))
@@ -105,12 +129,12 @@ def _parsed(text: bytes) -> tuple[Features, Floats, int] | None:
         and len(data) + len(starts) == index.count()
         and not lengths[~labelled].any()
         and np.isfinite(data).all()
-        and width <= MAX_FEATURES
+        and highest <= MAX_FEATURES
     )
     if not well_formed:
         return None
     row_starts = np.append(0, np.cumsum(lengths[labelled]))
-    matrix = sp.csr_matrix((data, indices[is_entry] - 1, row_starts), shape=(len(row_starts) - 1, width))
+    matrix = sp.csr_matrix((data, indices[is_entry], row_starts), shape=(len(row_starts) - 1, highest + 1))
     matrix.sum_duplicates()
     return (matrix, values[starts[labelled]], line_ends) if matrix.nnz == len(data) else None
 
@@ -132,8 +156,8 @@ def _fault(fields: list[bytes]) -> str | None:
         index, colon, value = pair.partition(b":")
         if not colon or not re.fullmatch(rb"[+-]?[0-9]+", index) or not _is_number(value):
             return f"{_quoted(pair)} is not index:value, with a whole index and a finite value"
-        if float(index) < 1:
-            return f"indices start at 1, but there is {_quoted(pair)} (in scikit-learn, write with zero_based=False)"
+        if float(index) < 0:
+            return f"the index in {_quoted(pair)} is negative"
         if float(index) > MAX_FEATURES:
             return f"the index in {_quoted(pair)} is past the limit of {MAX_FEATURES:,} features"
         if float(index) in seen:

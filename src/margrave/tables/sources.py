@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,10 @@ from margrave.arrays import Features, Floats
 from margrave.errors import InputError
 from margrave.tables.columns.encoder import SparseEncoder
 from margrave.tables.columns.frames import as_frame
-from margrave.tables.libsvm_text import is_libsvm, libsvm_batches, read_libsvm
+from margrave.tables.libsvm_text import first_index_of, is_libsvm, libsvm_batches, numbered_from, read_libsvm
 from margrave.tables.model import TableModel
 from margrave.tables.reading.files import partitions, read_batches, read_table
-from margrave.tables.reading.layout import Layout, ReadOptions, Table
+from margrave.tables.reading.layout import Layout, Notes, ReadOptions, Table
 
 LIBSVM_TARGET = "label"
 _GAPS = ("nan", "<NA>", "NaT")
@@ -29,6 +29,7 @@ class Source:
     layout: Layout | None = None
     notes: tuple[str, ...] = ()
     from_file: bool = False
+    first_index: int | None = None  # of LIBSVM text
 
     @property
     def inputs(self) -> Any:
@@ -49,7 +50,7 @@ def whole(X: Any, options: ReadOptions, like: Layout | None = None) -> Source:
     if not is_path(X):
         return _of_object(X)
     if is_libsvm(X):
-        return _of_libsvm(*read_libsvm(X))
+        return _of_libsvm(*read_libsvm(X, options.first_index))
     return of_table(read_table(X, options, like))
 
 
@@ -66,11 +67,27 @@ def batches(model: TableModel, X: Any, options: ReadOptions) -> Iterator[Source]
         for partition in partitions(os.fspath(X)):
             yield from map(of_table, partition.batches(options, model.layout))
     elif is_libsvm(X):
-        if not isinstance(model.encoder, SparseEncoder):
-            raise InputError(f"{X} is LIBSVM text, but the model was fitted on a table with named columns.")
-        yield from (_of_libsvm(*batch) for batch in libsvm_batches(X))
+        yield from _libsvm_batches(model, X, options.first_index)
     else:
         yield from map(of_table, read_batches(X, options, model.layout, optional))
+
+
+def _libsvm_batches(model: TableModel, path: Any, asked: int | None) -> Iterator[Source]:
+    """Numbered as the training file was, since a file from 0 need not have any index of 0."""
+    if not isinstance(model.encoder, SparseEncoder):
+        raise InputError(f"{path} is LIBSVM text, but the model was fitted on a table with named columns.")
+    first = model.encoder.first_index if asked is None else asked
+    first = first_index_of(path) if first is None else first
+    notes = Notes()
+    for matrix, labels in libsvm_batches(path):
+        before_first = np.count_nonzero(matrix.indices < first)
+        if before_first and asked is None:
+            raise InputError(
+                f"{path} has an index of 0, and the training file had none. Give --first-index 1 if an index means "
+                "the same in both files, or --first-index 0 if only this one counts from 0."
+            )
+        notes.count("Ignored {} value(s) with an index of 0.", before_first)
+        yield replace(_of_libsvm(numbered_from(first, matrix), labels, first), notes=notes.lines())
 
 
 def of_table(table: Table) -> Source:
@@ -118,6 +135,6 @@ def _of_object(X: Any) -> Source:
     return Source(frame, frame)
 
 
-def _of_libsvm(X: Features, y: Floats) -> Source:
+def _of_libsvm(X: Features, y: Floats, first_index: int) -> Source:
     labels = pl.DataFrame({LIBSVM_TARGET: y.astype(np.int64) if (y == np.round(y)).all() else y})
-    return Source(labels, labels, X, from_file=True)
+    return Source(labels, labels, X, from_file=True, first_index=first_index)

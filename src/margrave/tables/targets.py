@@ -15,6 +15,7 @@ from margrave.wording import counted, listed
 
 MAX_CLASSES = 1000
 UNLABELLED = -1
+_ROWS_TO_SPOT_A_COPY = 50  # Fewer may be a toy table, made to be separable.
 
 _BLANKS = frozenset({"", "?", "nan", "#n/a"})
 # These can name a class, as NA names North America, so they mean "no label" only beside two classes or numbers.
@@ -103,6 +104,21 @@ class LabelReader:
 
 def labelled(codes: Ints) -> np.ndarray:
     return np.asarray((codes != UNLABELLED).all(axis=1) if codes.ndim == 2 else codes != UNLABELLED)
+
+
+def repeats_target(cells: pl.Series, codes: Ints, target: Target) -> bool:
+    """Whether each cell is its row's label again, or with two classes, that label as yes or no."""
+    classes, start = target.classes.tolist(), cells.head(_ROWS_TO_SPOT_A_COPY)
+    if target.multilabel or len(cells) < _ROWS_TO_SPOT_A_COPY or cells.dtype.is_nested() or cells.dtype == pl.Object:
+        return False
+    if start.n_unique() > len(classes) or len(set(zip(start, codes, strict=False))) > len(classes):
+        return False
+    pairs = pl.DataFrame({"cell": cells, "code": codes}).unique()
+    if not len(pairs) == pairs["cell"].n_unique() == len(classes):
+        return False
+    keys = [_key(cell) for cell in pairs.sort("code")["cell"]]
+    is_flag = len(keys) == 2 and not _YES.isdisjoint(keys) and not _NO.isdisjoint(keys)
+    return is_flag or keys == list(map(_key, classes))
 
 
 def label_counts(column: pl.Series) -> Counter[Any]:

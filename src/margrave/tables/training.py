@@ -12,9 +12,10 @@ from margrave.tables.cautions import announce_large_kernel_fit, check_task, leak
 from margrave.tables.choosing import best_fit, decision_for, model_of
 from margrave.tables.describing import Account, result_of
 from margrave.tables.examples import Examples, Roles
-from margrave.tables.fitting import Prepared, Preparer, refitted
+from margrave.tables.fitting import refitted
 from margrave.tables.holdout import plan_holdout, row_keys, split_manner
 from margrave.tables.model import TableModel
+from margrave.tables.preparing import Prepared, Preparer
 from margrave.tables.reading.layout import ReadOptions
 from margrave.tables.result import Result
 from margrave.tables.settings import Settings
@@ -44,7 +45,7 @@ def train(settings: Settings, source: Source, roles: Roles, test: TestTable | No
     account.count_rows(len(rows))
 
     current_watcher()("learning the columns", 0.0)
-    prepare = Preparer.of(settings, source, roles)
+    prepare = Preparer.of(settings, source, roles).without_copies(rows, target)
     everything = prepare(rows)
     prepare = prepare.ignoring_as(everything.encoder)
     holdout = plan_holdout(rows, row_keys(everything.encoder, rows.X), settings.random_state or 0)

@@ -41,7 +41,7 @@ class CategoryColumn:
         return tuple(Feature(names[slot], self.name) for slot in range(self.width))
 
     def describe(self) -> str:
-        parts = [counted(len(self.levels), "level")]
+        parts = [counted(len(set(self.labels)), "level")]
         if self.other_slot >= 0:
             parts.append(f"{np.count_nonzero(self.slots == self.other_slot):,} rare and pooled")
         if self.missing_slot not in (-1, self.other_slot):
@@ -93,12 +93,31 @@ def _hashes(keys: pl.Series) -> pl.Series:
 
 def level_positions(cells: pl.Series, known: tuple[str, ...]) -> tuple[Ints, CellCounts]:
     """Each cell's position in `known`, or MISSING or UNSEEN."""
-    order = pl.int_range(len(known), eager=True)
-    listed = pl.Series(known, dtype=pl.String)
-    positions = _by_level(cells, lambda keys: keys.replace_strict(listed, order, default=UNSEEN, return_dtype=pl.Int64))
+    listed = _narrow(pl.Series(known, dtype=pl.String))
+    first = listed.arg_unique()
+
+    def position_of(keys: pl.Series) -> pl.Series:
+        return _narrow(keys).replace_strict(listed[first], first, default=UNSEEN, return_dtype=pl.Int64)
+
+    positions = _by_level(cells, position_of)
     unseen = np.flatnonzero(positions == UNSEEN)
     examples = examples_of(cells.gather(unseen[:1000])) if len(unseen) else ()
     return positions, CellCounts(missing=int((positions == MISSING).sum()), unseen=len(unseen), examples=examples)
+
+
+def with_wide_forms(cells: pl.Series, keys: tuple[str, ...]) -> tuple[tuple[str, ...], Ints]:
+    """`keys`, then the full-width forms of them in `cells`, and the position in `keys` of each.
+
+    An export cannot change the width of a letter, so it needs them listed.
+    """
+    wide = sorted(set(levels(as_text(cells).unique()).drop_nulls()).difference(keys))
+    positions = level_positions(pl.Series(wide, dtype=pl.String), keys)[0]
+    return (*keys, *wide), np.append(np.arange(len(keys)), positions)
+
+
+def _narrow(keys: pl.Series) -> pl.Series:
+    """Full-width letters, digits and brackets as their usual forms."""
+    return keys.str.normalize("NFKC")
 
 
 def _by_level(cells: pl.Series, number_of: Callable[[pl.Series], pl.Series]) -> Ints:
@@ -116,7 +135,7 @@ def tally_levels(cells: pl.Series, counts: Floats) -> pl.DataFrame:
     """key, label and rows of each level, sorted by key. Missing cells have a null key, which comes last."""
     written = pl.DataFrame({"cell": as_text(cells), "rows": counts}).group_by("cell").agg(pl.col("rows").sum())
     return (
-        written.with_columns(key=levels(written["cell"]), label=spelled(written["cell"]))
+        written.with_columns(key=_narrow(levels(written["cell"])), label=spelled(written["cell"]))
         .sort("rows", "label", descending=[True, False])
         .group_by("key")
         .agg(pl.col("label").first(), pl.col("rows").sum())
@@ -136,11 +155,12 @@ def learn_category(cells: pl.Series, weights: Floats, *, reference: bool) -> Cat
         own[dropped] = rare[dropped] = False
     other_slot = int(own.sum()) if rare.any() else -1
     slots = np.where(own, np.cumsum(own) - 1, np.where(rare, other_slot, -1))
+    keys, positions = with_wide_forms(cells, tuple(tally["key"].drop_nulls()))
     return CategoryColumn(
         cells.name,
-        levels=tuple(tally["key"].drop_nulls()),
-        labels=tuple(tally["label"].drop_nulls()),
-        slots=slots[is_level],
+        levels=keys,
+        labels=tuple(tally["label"][positions]),
+        slots=slots[positions],
         missing_slot=other_slot if is_level.all() else int(slots[-1]),
         other_slot=other_slot,
         width=int(own.sum() + rare.any()),

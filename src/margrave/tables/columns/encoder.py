@@ -148,6 +148,7 @@ class SparseEncoder:
     """For sparse matrices and LIBSVM text: each column is divided by its scale, so zeros stay zeros."""
 
     scale: Floats
+    first_index: int | None = None  # of the training file, if that was LIBSVM text
 
     @property
     def width(self) -> int:
@@ -155,19 +156,22 @@ class SparseEncoder:
 
     @property
     def features(self) -> Sequence[Feature]:
-        return LazyFeatures(
-            self.width, lambda k: Feature(f"feature {k + 1}", f"feature {k + 1}", 0.0, self.scale[k].item())
-        )
+        return LazyFeatures(self.width, self._feature)
+
+    def _feature(self, position: int) -> Feature:
+        name = f"feature {position + (self.first_index != 0)}"
+        return Feature(name, name, 0.0, self.scale[position].item())
 
     def describe(self) -> list[tuple[str, str, str]]:
         detail = "as they are" if (self.scale == 1).all() else "each divided by its largest magnitude"
+        detail += ", numbered from 0" * (self.first_index == 0)
         return [(counted(self.width, "sparse feature"), "number", detail)]
 
     def encode(self, X: Any, dtype: Any = np.float64) -> Encoded:
         """X may be narrower than in training, or wider: entries past the end are counted and dropped."""
         matrix, cells = checked_csr(X), {}
         if beyond := int(np.count_nonzero(matrix.indices >= self.width)):
-            cells[f"features past {self.width}"] = CellCounts(unseen=beyond)
+            cells[f"features past the first {self.width}"] = CellCounts(unseen=beyond)
         matrix.resize(matrix.shape[0], self.width)
         matrix.data /= self.scale[matrix.indices]
         return Encoded(matrix.astype(dtype, copy=False), cells)

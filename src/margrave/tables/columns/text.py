@@ -35,7 +35,7 @@ class TextColumn:
 
     @property
     def features(self) -> Sequence[Feature]:
-        return LazyFeatures(self.width, lambda slot: Feature(f"{self.name}: {self.tokens[slot]}", self.name))
+        return LazyFeatures(self.width, lambda slot: Feature(f"{self.name}: {_shown(self.tokens[slot])}", self.name))
 
     def describe(self) -> str:
         return f"{len(self.tokens):,} words, characters and pairs, weighted by tf-idf"
@@ -54,6 +54,10 @@ class TextColumn:
         lengths = np.sqrt(matrix.power(2) @ np.ones(self.width))
         matrix.data /= np.repeat(lengths, np.diff(matrix.indptr))
         return matrix, CellCounts(missing=int((as_text(cells).str.strip_chars().fill_null("") == "").sum()))
+
+
+def _shown(token: str) -> str:
+    return f"any {len(token)}-digit number" if len(token) > 1 and not token.strip("#") else token
 
 
 def learn_text(cells: pl.Series, weights: Floats) -> TextColumn:

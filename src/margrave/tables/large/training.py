@@ -20,13 +20,14 @@ from margrave.tables.columns.encoder import Encoder
 from margrave.tables.describing import Account, Population, result_of
 from margrave.tables.estimators import Recipe
 from margrave.tables.examples import Examples, Roles
-from margrave.tables.fitting import Fit, Preparer, fit_on_folds
+from margrave.tables.fitting import Fit, fit_on_folds
 from margrave.tables.holdout import plan_holdout, row_keys, split_manner
 from margrave.tables.large.dealing import Block, Dealer, stacked
 from margrave.tables.large.division import Division, Part
 from margrave.tables.large.stores import Store, storage
 from margrave.tables.large.survey import Survey
 from margrave.tables.libsvm_text import is_libsvm
+from margrave.tables.preparing import Preparer
 from margrave.tables.reading.files import partitions
 from margrave.tables.reading.layout import ReadOptions
 from margrave.tables.result import Result
@@ -82,7 +83,9 @@ def _tuned_on_sample(
 ) -> tuple[Fit, Division]:
     current_watcher()("learning the columns", 0.0)
     seed, sample = settings.random_state or 0, survey.roles.examples(survey.sample, LabelReader(target))
-    prepare = replace(Preparer.of(settings, survey.sample, survey.roles), total_rows=survey.rows)
+    prepare = replace(
+        Preparer.of(settings, survey.sample, survey.roles).without_copies(sample, target), total_rows=survey.rows
+    )
     validates = bool(goal_of(settings)) or (settings.model != "logistic" and settings.probability)
     encoder = prepare.encoder(sample)
     assert isinstance(encoder, Encoder)

@@ -10,7 +10,7 @@ import polars as pl
 
 from margrave.errors import InputError
 from margrave.tables.columns.frames import name_key
-from margrave.tables.reading.header import HEAD_ROWS, Heading, find_heading
+from margrave.tables.reading.header import HEAD_ROWS, Heading, Row, find_heading, own_names, unnamed
 from margrave.tables.reading.layout import Request
 from margrave.tables.reading.records import Dialect
 from margrave.tables.reading.rows import with_last, without_end_notes
@@ -43,11 +43,24 @@ def read_delimited(stream: IO[bytes], request: Request) -> tuple[Heading, str, I
 
     batches = _records(chain([first], blocks), dialect, skipped + 1, request)
     head = next(batches)
-    heading = find_heading(
-        [[cell.strip() for cell in dialect.fields(record)] for record in head["text"].head(HEAD_ROWS)], request
-    )
+    rows = [[cell.strip() for cell in dialect.fields(record)] for record in head["text"].head(HEAD_ROWS)]
+    heading = find_heading(rows, request)
+    # Between commas, a field too many is more often a decimal comma. R would have quoted a row name.
+    if dialect.separator != "," or head["text"].str.starts_with('"').all():
+        heading = _with_row_names(heading, rows[heading.first_row :], request)
     body = with_last(chain([head[heading.first_row :]], batches))
     return heading, dialect.separator, (_split(records, dialect, heading, request, last) for records, last in body)
+
+
+def _with_row_names(heading: Heading, data: list[Row], request: Request) -> Heading:
+    """R's write.table starts each row with a name of its own, and gives that column no place in the header."""
+    if heading.header is None or {len(row) for row in data if any(row)} != {len(heading.header) + 1}:
+        return heading
+    row_names = [row[0] for row in data if any(row)]
+    if len(set(row_names)) < len(row_names) or not any(row[-1] for row in data):
+        return heading
+    request.notes.add(f"The header has no name for the first column, so it is called {unnamed(0)}.")
+    return Heading(own_names(["", *heading.names], request), ["", *heading.header], heading.first_row)
 
 
 def _whole_lines(stream: IO[bytes], request: Request) -> Iterator[str]:

@@ -15,7 +15,7 @@ from margrave.tables.columns.spelling import DECIMAL_MARKS, UNMARKED, Spellings,
 from margrave.tables.reading.delimited import read_delimited
 from margrave.tables.reading.header import Heading, own_names, unnamed
 from margrave.tables.reading.layout import Layout, ReadOptions, Request, Table
-from margrave.tables.reading.rows import with_last, without_repeated_header, without_totals
+from margrave.tables.reading.rows import with_last, without_note_rows, without_repeated_header, without_totals
 from margrave.tables.reading.source import Source, check_size, opened, peek, shown
 from margrave.tables.reading.workbook import read_workbook
 from margrave.wording import counted, listed
@@ -95,7 +95,7 @@ def _frames(source: Source, request: Request) -> Iterator[tuple[pl.DataFrame, La
         for frame, last in with_last(frame for frame in frames if frame.height):
             if not is_parquet:
                 frame = without_repeated_header(frame, heading.header, request.notes)
-                frame = without_totals(frame, request.notes) if last else frame
+                frame = without_totals(without_note_rows(frame, request.notes), request.notes) if last else frame
             if frame.height:
                 found = True
                 yield frame, layout

@@ -23,6 +23,7 @@ _LONGEST_USUAL_NAME = 60
 _VALUE = re.compile(r"[\s(+−$€£¥￥-]*[.,]?\d[\d\s.,:/'’+−eETZ年月日-]*[%)$€元]?(?: ?[AP]M)?|(?i:[+-]?inf(?:inity)?)")
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _UNIT = re.compile(r"-?|[(\[（].*[)\]）]|[^\d#?]{1,12}[23]?")
+_PROSE = re.compile(r"\w \w|^\d{4}|[^\x00-\x7f]{4}")
 _USUAL_NAMES = frozenset(["class", "id", "label", "message", "name", "target", "text"])
 _MISSING = frozenset(MISSING_VALUES)
 
@@ -132,12 +133,21 @@ def _header_below(rows: list[Row], wide: list[int], columns: "_Columns") -> int 
         row = rows[position]
         names = len(set(filter(None, row)))
         set_apart = not any(rows[position - 1]) and columns.vote(row) > 1 and row != rows[wide[0]]
+        if names == most_names and position == wide[1] and _is_title_of(rows[wide[0]], row, columns):
+            return position
         if most_names and (set_apart or (names > most_names and columns.all_named_by(row))):
             return position
         most_names, rows_like_data = max(most_names, names), rows_like_data + (columns.vote(row) < 0)
         if rows_like_data > _MOST_DETAILS_LIKE_DATA:
             break
     return None
+
+
+def _is_title_of(title: Row, header: Row, columns: "_Columns") -> bool:
+    """A comma or two can make a title as wide as a narrow table. It is then prose, above a row of nothing but names."""
+    is_prose = len(title) <= 3 and any(_PROSE.search(cell) for cell in title)
+    are_names = columns.all_named_by(header) or columns.vote(header) >= len(header)
+    return is_prose and are_names and not _is_units_row(header, columns.rows)
 
 
 def _may_be_header(row: Row, request: Request) -> bool:

@@ -22,6 +22,7 @@ class ReadOptions:
     quotes: bool | None = None
     decimal: str | None = None
     dates: str | None = None
+    first_index: int | None = None  # of LIBSVM text
 
     def __post_init__(self) -> None:
         separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(self.separator or "", self.separator)
@@ -34,6 +35,8 @@ class ReadOptions:
             raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
         if self.dates not in (None, "dmy", "mdy"):
             raise InputError(f"--dates takes dmy or mdy, not {self.dates!r}.")
+        if self.first_index not in (None, 0, 1):
+            raise InputError(f"--first-index takes 0 or 1, not {self.first_index!r}.")
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ from margrave.tables.reading.layout import Notes
 Item = TypeVar("Item")
 
 _MOST_END_NOTES = 10
+_SKIPPED_NOTES = "Skipped {} line(s) of notes below the table."
+_NOTE = re.compile(r"[^\W\d]{2}.*[ :：]|[^\x00-\x7f]{4}")
 _TOTAL = re.compile(r"(?i)((grand )?totals?|totale|sum|summe|gesamt|somme|[合总總][计計])\s*[:：]?")
 
 
@@ -31,12 +33,26 @@ def without_end_notes(records: pl.DataFrame, width: int, notes: Notes) -> pl.Dat
     """Drops last lines such as "Source: ..." that have no separator at all."""
     count = 0
     for text, fields in reversed(records.tail(_MOST_END_NOTES).select("text", "fields").rows()):
-        is_note = text.startswith("```") or (width > 2 and re.search(r"[^\W\d]{2}.*[ :：]|[^\x00-\x7f]{4}", text))
+        is_note = text.startswith("```") or (width > 2 and _NOTE.search(text))
         if fields > 1 or width == 1 or not is_note or count + 1 == records.height:
             break
         count += 1
-    notes.count("Skipped {} line(s) of notes below the table.", count)
+    notes.count(_SKIPPED_NOTES, count)
     return records.head(records.height - count)
+
+
+def without_note_rows(frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+    """The same in a spreadsheet, where a note fills the first cell of a row, in a column that holds no such prose."""
+    count = 0
+    for first, *others in reversed(frame[1:].tail(_MOST_END_NOTES).rows() if frame.width > 2 else []):
+        if any(others) or not _NOTE.search(first or ""):
+            break
+        count += 1
+    above = frame.to_series().head(frame.height - count).tail(_MOST_END_NOTES).drop_nulls()
+    if not count or 2 * sum(bool(_NOTE.search(cell)) for cell in above) > len(above):
+        return frame
+    notes.count(_SKIPPED_NOTES, count)
+    return frame.head(-count)
 
 
 def without_repeated_header(frame: pl.DataFrame, header: Row | None, notes: Notes) -> pl.DataFrame:

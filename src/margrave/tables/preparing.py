@@ -1,0 +1,85 @@
+"""From labelled rows to features, with the columns read as the settings ask."""
+
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from margrave.arrays import Features
+from margrave.errors import InputError
+from margrave.tables.columns.binning import learn_bins
+from margrave.tables.columns.encoder import Encoder, SparseEncoder
+from margrave.tables.columns.features import CellCounts
+from margrave.tables.columns.learning import ColumnOptions, learn_encoder
+from margrave.tables.examples import Examples, Roles, find_columns
+from margrave.tables.settings import Settings, is_unpenalised
+from margrave.tables.sources import Source
+from margrave.tables.targets import Target, repeats_target
+
+COPY_OF_TARGET = "a copy of the target"
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Rows, and the features that an encoder learned from them makes of them."""
+
+    rows: Examples
+    encoder: Encoder | SparseEncoder
+    features: Features
+    cells: dict[str, CellCounts]
+
+
+@dataclass(frozen=True)
+class Preparer:
+    options: ColumnOptions
+    scorecard: bool
+    left_out: dict[str, str] = field(default_factory=dict)  # with the reasons
+    total_rows: int | None = None  # where the rows are a sample
+    first_index: int | None = None  # of LIBSVM text
+
+    @classmethod
+    def of(cls, settings: Settings, source: Source, roles: Roles) -> "Preparer":
+        drop = [settings.drop] if isinstance(settings.drop, str) else settings.drop or ()
+        asked = [*(settings.kinds or {}).items(), *((name, "ignore") for name in drop)]
+        if source.matrix is not None and (asked or settings.scorecard):
+            raise InputError("Sparse input has no named columns to drop, bin or read in another way.")
+        kinds = {name: kind for names, kind in asked for name in find_columns(source.columns.columns, [names])}
+        if taken := [name for name in kinds if name in roles.columns and kinds[name] != "ignore"]:
+            raise InputError(f"The column {taken[0]!r} is no input ({roles.columns[taken[0]]}), so it takes no kind.")
+        kinds = {name: kind for name, kind in kinds.items() if name not in roles.columns}
+        degree = 1 if settings.kernel == "poly" else settings.degree or 1
+        options = ColumnOptions(kinds, settings.scale, degree, is_unpenalised(settings))
+        return cls(options, settings.scorecard, first_index=source.first_index)
+
+    def __call__(self, rows: Examples) -> Prepared:
+        encoder = self.encoder(rows)
+        encoded = encoder.encode(rows.X)
+        return Prepared(rows, encoder, encoded.matrix, encoded.cells)
+
+    def encoder(self, rows: Examples) -> Encoder | SparseEncoder:
+        X = rows.X.drop(pl.selectors.by_name(self.left_out)) if self.left_out else rows.X
+        options = replace(self.options, kinds={k: v for k, v in self.options.kinds.items() if k not in self.left_out})
+        encoder: Encoder | SparseEncoder
+        if self.scorecard:
+            encoder = learn_bins(X, rows.codes == 1, options, rows.weights)
+        else:
+            encoder = learn_encoder(X, options, rows.weights, self.total_rows)
+        if isinstance(encoder, Encoder):
+            return replace(encoder, ignored=self.left_out | encoder.ignored)
+        return replace(encoder, first_index=self.first_index)
+
+    def without_copies(self, rows: Examples, target: Target) -> "Preparer":
+        """Leaves out the columns that repeat the labels, unless they were asked for or nothing else would be left.
+
+        An unpenalised fit keeps them, since it reports them as separation.
+        """
+        if not isinstance(rows.X, pl.DataFrame) or self.options.reference:
+            return self
+        unasked = (cells for cells in rows.X if cells.name not in self.options.kinds)
+        copies = {cells.name: COPY_OF_TARGET for cells in unasked if repeats_target(cells, rows.codes, target)}
+        return replace(self, left_out=self.left_out | copies) if len(copies) < rows.X.width else self
+
+    def ignoring_as(self, encoder: Encoder | SparseEncoder) -> "Preparer":
+        """A row number is plain to see in the whole table, and not always in a part of it."""
+        ignored = encoder.ignored if isinstance(encoder, Encoder) else {}
+        ids = {name: reason for name, reason in ignored.items() if reason.startswith("an ID")}
+        return replace(self, left_out=self.left_out | ids)
