@@ -92,10 +92,10 @@ def load(name: str) -> Table:
     return X, np.unique(y, return_inverse=True)[1]
 
 
-def generated(rows: int, columns: int) -> Table:
-    """Correlated normal columns, and two classes drawn from a logistic model that is the same for any `rows`."""
+def generated(rows: int, columns: int, classes: int = 2) -> Table:
+    """Correlated normal columns, and classes drawn from a softmax model that is the same for any `rows`."""
     random = np.random.default_rng(0)
-    coef = 2 * random.normal(size=columns) / np.sqrt(columns)
+    coef = random.normal(size=(columns, classes)) * np.sqrt(2 / columns)
     X = random.normal(size=(rows, columns))
     X += random.normal(size=(rows, 1)) / 2
-    return X, (X @ coef > random.logistic(size=rows)).astype(int)
+    return X, (X @ coef + random.gumbel(size=(rows, classes))).argmax(axis=1)

@@ -15,6 +15,7 @@ from joblib import cpu_count
 _LIBRARIES = {
     *("margrave", "numpy", "scipy", "numba", "polars", "scikit-learn", "scikit-learn-intelex", "liblinear-multicore"),
     *("glum", "skglm", "celer", "cyanure", "snapml", "rehline", "adelie", "statsmodels", "optbinning"),
+    *("dask", "dask-ml", "pyspark"),
 }
 
 
@@ -49,7 +50,9 @@ def print_table(results: Iterable[Result]) -> list[Result]:
     print("| Name | Margrave | Against | Its figure | Ratio | Target | | Note |\n" + "| --- " * 8 + "|")
     seen = []
     for result in results:
-        ours, theirs = (_shown(value, f"{{:#.4g}} {result.unit}") for value in (result.ours, result.theirs))
+        ours, theirs = (
+            _shown(value, f"{{:,.{_decimals(value)}f}} {result.unit}") for value in (result.ours, result.theirs)
+        )
         judged = result.target and not math.isnan(result.ratio)
         verdict = "" if result.valid and not judged else "pass" if result.met else "MISS"
         target = f"{result.target:.3g}x" if result.target else ""
@@ -94,6 +97,11 @@ def unset_slow_blas_settings() -> None:
 
 def skip(name: str, reason: Exception) -> None:
     print(f"Skipped {name}: {reason}", file=sys.stderr)
+
+
+def _decimals(value: float) -> int:
+    """Enough for four digits."""
+    return 0 if not value > 0 or isinstance(value, int) else max(0, 3 - math.floor(math.log10(value)))
 
 
 def _shown(value: float, template: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.jobs import commands, fits, resources, searches, tables
+from benchmarks.jobs import clusters, commands, fits, resources, searches, tables
 from benchmarks.race import ContestantError
 from benchmarks.results import Result, failure, print_table, skip, unset_slow_blas_settings, write_json
 
@@ -27,6 +27,7 @@ JOBS: dict[str, Callable[[], Iterator[Result]]] = {
     "large-files": commands.large_files,
     "quality": tables.quality,
     "scorecard": tables.scorecard,
+    "dask": clusters.dask,
 }
 
 
