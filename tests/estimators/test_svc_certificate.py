@@ -133,7 +133,7 @@ def test_no_hard_margin(rows, kernel):
 
 @pytest.mark.parametrize("rows", [200, 2000])
 def test_a_C_beyond_float64_ends_with_a_warning(rows):
-    with pytest.warns(ConvergenceWarning, match="Rounding"):
+    with pytest.warns(ConvergenceWarning, match="lower C"):
         model = SVC(kernel="poly", C=1e30).fit(*rings(rows))
     assert np.isfinite(model.dual_coef_).all()
 

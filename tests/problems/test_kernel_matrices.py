@@ -4,7 +4,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
-from margrave.problems.kernel import cache, formula
+from margrave.problems.kernel import cache, dense
 from margrave.problems.kernel.choice import gram_of
 from margrave.problems.kernel.function import Kernel
 from margrave.problems.kernel.rows import distinct_rows
@@ -44,7 +44,7 @@ def test_every_form_of_the_matrix_matches_the_formula(kind, name):
 
 @pytest.mark.parametrize("many_registers", [False, True])
 def test_both_ways_to_multiply_wide_rows(monkeypatch, many_registers):
-    monkeypatch.setattr(formula, "MANY_REGISTERS", many_registers)
+    monkeypatch.setattr(dense, "MANY_REGISTERS", many_registers)
     X, points = INPUTS["wide"], np.arange(300)
     tile = gram_of(Kernel("rbf", 0.3), X, points).rough().tile(points[:13], points[:130])
     assert_allclose(tile[:, :130], kernel_matrix(X[:13], X[:130], gamma=0.3), atol=3e-6)

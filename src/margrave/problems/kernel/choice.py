@@ -8,10 +8,12 @@ import scipy.sparse as sp
 from margrave.arrays import Features, Floats, Ints
 from margrave.errors import InputError
 from margrave.matrices.device import is_device_array
+from margrave.problems.kernel.dense import DenseGram
 from margrave.problems.kernel.device import DeviceGram
-from margrave.problems.kernel.formula import BlasGram, FormulaGram, PanelGram
+from margrave.problems.kernel.formula import FormulaGram
 from margrave.problems.kernel.function import Kernel
 from margrave.problems.kernel.gram import FunctionGram, Gram, StoredGram
+from margrave.problems.kernel.sparse import SparseGram
 
 _SAMPLE_ROWS = 63
 # Beyond this, ‖x‖² + ‖y‖² - 2 x·y leaves an RBF value fewer than ten digits even in float64.
@@ -51,8 +53,8 @@ def _formula_gram(kernel: Kernel, X: Features, rows: Ints, like: Features) -> Fo
     if is_device_array(like):
         return DeviceGram(kernel, centre, X, rows, like)
     if sp.issparse(X) or np.count_nonzero(sample != centre) <= len(sample) * (16 + n_features / 5):
-        return PanelGram(kernel, centre, X, rows)
-    return BlasGram(kernel, centre, X, rows)
+        return SparseGram(kernel, centre, X, rows)
+    return DenseGram(kernel, centre, X, rows)
 
 
 def _medians(sample: Features) -> Floats:

@@ -66,7 +66,7 @@ class Gram(ABC):
             raise_if_cancelled()
             pieces = self.pieces(len(rows), part.stop - part.start)
             multiply = self._multiplier(columns[part], coef[part])
-            sums += np.concatenate(run_all(multiply, [rows[piece] for piece in pieces]))
+            sums += multiply(rows) if len(pieces) == 1 else np.concatenate(run_all(multiply, [rows[p] for p in pieces]))
         return sums
 
     def square(self, points: Ints) -> Floats:

@@ -12,7 +12,7 @@ from itertools import count
 import numpy as np
 
 from margrave.arrays import Bools, Floats, Ints
-from margrave.problems.kernel.cache import cached_if_costly
+from margrave.problems.kernel.cache import CachedGram, cached_if_costly
 from margrave.problems.kernel.dual import Dual
 from margrave.problems.kernel.gram import Gram, StoredGram
 from margrave.runtime.lanes import TAG_LIMIT
@@ -67,7 +67,7 @@ class Descent:
             free = survey.free
             if may_guess and turn == 2 and 2 * free < np.count_nonzero(dual.coef):
                 yield from self._guess(source, dual)
-            elif progressed and (keep := _worth_keeping(dual, survey)) is not None:
+            elif progressed and (keep := _worth_keeping(gram, dual, survey)) is not None:
                 yield from self._solve_part(gram, dual, keep, enough)
             elif progressed and _fits_one_tile(dual, survey):
                 yield from self._on_one_tile(gram, dual, survey, enough)
@@ -141,8 +141,10 @@ def _fits_one_tile(dual: Dual, survey: Survey) -> bool:
     return len(dual.points) <= max(_ONE_TILE, min(2 * survey.free, TAG_LIMIT))
 
 
-def _worth_keeping(dual: Dual, survey: Survey) -> Bools | None:
+def _worth_keeping(gram: Gram, dual: Dual, survey: Survey) -> Bools | None:
     if len(dual.points) <= _ONE_TILE:
         return None
     keep = in_play(dual, survey)
-    return keep if 2 * np.count_nonzero(keep) < len(keep) else None
+    # A cache with room makes steps cheap, and a part must gather one of its own.
+    share = 0.15 if isinstance(gram, CachedGram) and gram.filled < len(gram.lines) else 0.5
+    return keep if np.count_nonzero(keep) < share * len(keep) else None
