@@ -62,8 +62,8 @@ def later_loans():
         "N/A",
     ]
     changes = {
-        CITY: [*cities, "aXb{0}", "\u3000北京"],
-        "branch": ["1.0", "-3.00", "10.0", "1.", "1.5", "100", "1.0.0", ".0"],
+        CITY: [*cities, "aXb{0}", "\u3000北京", "Ｎew ＹＯＲＫ", "１００％", "back＼slash", "？"],
+        "branch": ["1.0", "-3.00", "10.0", "1.", "1.5", "100", "1.0.0", ".0", "１０"],
         "score": [1e4, -1e4, 1e30, -1e30, float("inf"), float("nan"), 1e-300],
         "opened": [datetime(1969, 12, 31, 23), datetime(2024, 2, 29), datetime(2100, 3, 1), datetime(2000, 1, 1)],
     }

@@ -11,7 +11,7 @@ import numpy as np
 from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.formats.onnx_graph import Graph, Value
-from margrave.formats.operations import Choice, Lookup, Scaled, Steps, operations, spellings
+from margrave.formats.operations import FULL_WIDTH, PRINTABLE, Choice, Lookup, Scaled, Steps, operations, spellings
 from margrave.tables.columns.cells import MISSING_LEVELS
 from margrave.tables.columns.encoder import Encoder, SparseEncoder
 
@@ -103,26 +103,30 @@ def _level_case(lookup: Lookup, cells: Value) -> Value:
         raise InputError(f"column {lookup.source.name!r} has {len(lookup.keys):,} levels; the limit is {MAX_LEVELS:,}")
     graph = cells.graph
     distinct, _, position = graph.op_with_results(3, "Unique", cells)
-    patterns = [*(_pattern(spellings(str(key))) for key in lookup.keys), _pattern(MISSING_LEVELS), "(?s).*"]
+    levels = [_any_of(map(_key_pattern, spellings(str(key)))) for key in lookup.keys]
+    patterns = [*levels, _any_of(map(re.escape, MISSING_LEVELS)), "(?s).*"]
     matches = graph.side_by_side([distinct.op("RegexFullMatch", pattern=each).with_axis(1) for each in patterns])
     # The pattern for any other value has to come last, where the case for a missing one is.
     cases = np.array([*range(len(lookup.keys)), len(lookup.keys) + 1, len(lookup.keys)])
     return graph.op("Gather", cases, matches.as_double().first_largest()).op("Gather", position)
 
 
-def _pattern(keys: Iterable[str]) -> str:
-    return f"(?i){_SPACE}*(?:{'|'.join(map(_key_pattern, keys))}){_SPACE}*"
+def _any_of(patterns: Iterable[str]) -> str:
+    return f"(?i){_SPACE}*(?:{'|'.join(patterns)}){_SPACE}*"
 
 
 def _key_pattern(key: str) -> str:
-    letters = "".join(f"{_SPACE}+" if letter == " " else _escaped(letter) for letter in key)
+    letters = "".join(map(_letter_pattern, key))
     # İ is the one capital whose small form has two characters.
-    letters = letters.replace("i" + _escaped("\u0307"), "(?:i\u0307|İ)")
+    letters = letters.replace(_letter_pattern("i") + _letter_pattern("\u0307"), "(?:i\u0307|İ)")
     return letters + r"(?:\.0+)?" * bool(re.fullmatch("-?[0-9]+", key))
 
 
-def _escaped(letter: str) -> str:
-    return letter if letter.isalnum() else rf"\x{{{ord(letter):x}}}"
+def _letter_pattern(letter: str) -> str:
+    if letter == " ":
+        return f"{_SPACE}+"
+    code = rf"\x{{{ord(letter):x}}}"
+    return f"[{code}{FULL_WIDTH[PRINTABLE.index(letter)]}]" if letter in PRINTABLE else code
 
 
 def _calendar_part(part: str, days: Value) -> Value:

@@ -16,6 +16,10 @@ from margrave.tables.columns.encoder import Encoder
 from margrave.tables.columns.features import Column
 from margrave.tables.columns.number import LARGEST_FEATURE, NumberColumn
 
+# Chinese and Japanese keyboards type ASCII's characters in a full-width form, which names the same level.
+PRINTABLE = "".join(map(chr, range(0x21, 0x7F)))
+FULL_WIDTH = "".join(map(chr, range(0xFF01, 0xFF5F)))
+
 
 @dataclass(frozen=True)
 class Input:
@@ -74,7 +78,8 @@ def operations(encoder: Encoder) -> list[Operation]:
 
 
 def spellings(key: str) -> list[str]:
-    """A level's key, and the others that stand for it in a system that cannot compose accents."""
+    """A level's key in ordinary width, and what it looks like to a system that cannot compose accents."""
+    key = key.translate(str.maketrans(FULL_WIDTH, PRINTABLE))
     return list(dict.fromkeys([key, unicodedata.normalize("NFD", key)]))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from margrave.errors import InputError
-from margrave.formats.operations import Lookup, spellings
+from margrave.formats.operations import FULL_WIDTH, PRINTABLE, Lookup, spellings
 from margrave.tables.columns.cells import MISSING_LEVELS
 
 # Takes the SQL for a value to the SQL for the next form of it.
@@ -23,6 +23,7 @@ class Dialect:
     seconds: str  # since 1970, from ISO text, taken as UTC unless it names a zone
     month: str  # from whole days since 1970
     stop: str  # raises an error that shows the text
+    narrow: str = "translate({0}, {full_width}, {printable})"
     is_in: str = "{0} IN ({1})"
     lower: str = "lower({0})"
     character: str = "chr({0})"
@@ -62,6 +63,11 @@ DIALECTS = {
         seconds="round((julianday({0}) - 2440587.5) * 86400000) / 1000",
         month="CAST(strftime('%m', {0} * 86400, 'unixepoch') AS INTEGER)",
         stop="json_extract('[]', {0})",
+        narrow=(
+            "CASE WHEN {0} GLOB '*[！-～]*' THEN (WITH RECURSIVE walk(done, rest) AS (SELECT '', {0} UNION ALL "
+            "SELECT done || char(unicode(rest) - 65248 * (rest GLOB '[！-～]*')), substr(rest, 2) "
+            "FROM walk WHERE rest <> '') SELECT done FROM walk WHERE rest = '') ELSE {0} END"
+        ),
         character="char({0})",
         least="min",
         greatest="max",
@@ -140,6 +146,7 @@ def level_steps(dialect: Dialect, lookup: Lookup) -> list[Step]:
     single_spaces = [(space, f"' ' || {marker}"), (f"{marker} || ' '", "''"), (marker, "''")]
     cases = [(dialect.string(capital), dialect.string(small)) for capital, small in _capitals(keys)]
     missing = ", ".join(map(dialect.string, MISSING_LEVELS))
+    widths = {"full_width": dialect.string(FULL_WIDTH), "printable": dialect.string(PRINTABLE)}
     return [
         lambda cell: f"trim({_replaced(spaces + single_spaces, f'CAST({cell} AS TEXT)')})",
         *(
@@ -148,6 +155,7 @@ def level_steps(dialect: Dialect, lookup: Lookup) -> list[Step]:
         ),
         dialect.lower.format,
         lambda key: f"CASE WHEN NOT ({dialect.is_in.format(key, missing)}) THEN {_without_zero_fraction(key)} END",
+        lambda key: dialect.lower.format(dialect.narrow.format(key, **widths)),
     ]
 
 
