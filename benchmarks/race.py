@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Any, NamedTuple, Self
 
 _SETUP_SECONDS = 120
-_EXIT_SECONDS = 2
+_EXIT_SECONDS = 5
 # Idle BLAS and OpenMP threads spin for a while, on cores that the next contestant needs.
 _SETTLE_SECONDS = 0.15
 
@@ -21,6 +21,7 @@ class Task(NamedTuple):
     timed: Callable[..., Any]
     # Picks what to send back from the result of `timed`, off the clock.
     outcome: Callable[[Any], Any] = lambda result: None
+    close: Callable[[], Any] = lambda: None
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,6 @@ def _serve(pipe: Connection, prepare: Callable[[], Task]) -> None:
             seconds = time.perf_counter() - start
             pipe.send(Run(seconds, task.outcome(result)))
     except (EOFError, BrokenPipeError):
-        return
+        task.close()
     except Exception as error:
         pipe.send(ContestantError(f"{type(error).__name__}: {error}"))

@@ -71,7 +71,11 @@ def _in_memory(classes: int) -> Task:
 
 def _on_dask(classes: int) -> Task:
     X, y = _distributed(*data.generated(ROWS, COLUMNS, classes))
-    return Task(lambda: margrave.LogisticRegression().fit(X, y), lambda model: (solution_of(model), model.traffic_))
+    return Task(
+        lambda: margrave.LogisticRegression().fit(X, y),
+        lambda model: (solution_of(model), model.traffic_),
+        _stop_cluster,
+    )
 
 
 def _distributed(X: np.ndarray, y: np.ndarray):
@@ -90,6 +94,12 @@ def _distributed(X: np.ndarray, y: np.ndarray):
     return spread(X), spread(y)
 
 
+def _stop_cluster() -> None:
+    from distributed import get_client
+
+    get_client().shutdown()
+
+
 def _peer(who: str, classes: int, tol: float) -> Task:
     X, y = data.generated(ROWS, COLUMNS, classes)
     return _spark(X, y, tol) if who == "Spark" else _dask_ml(who.split()[1], X, y, tol)
@@ -101,7 +111,9 @@ def _dask_ml(solver: str, X: np.ndarray, y: np.ndarray, tol: float) -> Task:
 
     X, y = _distributed(np.column_stack([X, np.ones(len(X))]), y.astype(float))
     model = LogisticRegression(solver=solver, tol=tol, fit_intercept=False, solver_kwargs={"normalize": False})
-    return Task(lambda: model.fit(X, y), lambda fitted: (Weights(fitted.coef_[:-1], fitted.coef_[-1]), None))
+    return Task(
+        lambda: model.fit(X, y), lambda fitted: (Weights(fitted.coef_[:-1], fitted.coef_[-1]), None), _stop_cluster
+    )
 
 
 def _spark(X: np.ndarray, y: np.ndarray, tol: float) -> Task:
