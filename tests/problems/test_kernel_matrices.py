@@ -14,6 +14,7 @@ RANDOM = np.random.RandomState(0)
 INPUTS = {
     "narrow": RANDOM.randn(300, 3),
     "wide": RANDOM.randn(300, 70) / 4,
+    "very wide": RANDOM.randn(300, 260) / 16,
     "indicators": (RANDOM.rand(300, 90) < 0.05) - 0.05,
     "text": sp.random_array((300, 2000), density=0.01, format="csr", rng=0),
     "device": RANDOM.randn(300, 5),

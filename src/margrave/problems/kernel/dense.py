@@ -47,18 +47,21 @@ class DenseGram(FormulaGram):
         return twin
 
     def tile(self, rows: Ints, columns: Ints) -> Floats:
+        if rows is columns and self.left is self.right and self.dtype == np.float64 and len(self.centre) >= _WIDE:
+            # Given one array twice, BLAS computes half of the product. Mirroring it pays only for wide rows.
+            block = self._columns(columns)
+            return self._by_blas(*block)(*block)
         return self.tiler(columns)(rows)
 
     def tiler(self, columns: Ints) -> Callable[[Ints], Floats]:
         X, numbers = self.left
         # BLAS lays its operands out anew on every call, which takes as long as multiplying forty rows by them.
         by_panels = MANY_REGISTERS and self.dtype == np.float32 and X.shape[1] <= _WIDEST_PANEL
-        multiply = (self._by_panels if by_panels else self._by_blas)(columns)
+        multiply = self._by_panels(columns) if by_panels else self._by_blas(*self._columns(columns))
         return lambda rows: multiply(*self._block(X, numbers[rows]))
 
-    def _by_blas(self, columns: Ints) -> Callable[[Floats, Floats], Floats]:
-        count, (theirs, their_norms) = len(columns), self._columns(columns)
-        their_offsets = self._padded_offsets(their_norms)
+    def _by_blas(self, theirs: Floats, their_norms: Floats) -> Callable[[Floats, Floats], Floats]:
+        count, their_offsets = len(theirs), self._padded_offsets(their_norms)
 
         def multiply(block: Floats, norms: Floats) -> Floats:
             tile = empty_tile(len(block), count, self.dtype)
