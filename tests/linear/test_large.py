@@ -64,6 +64,26 @@ def test_sampled_hessians_agree_with_the_exact_fit_of_the_distinct_rows(name, st
         )
 
 
+@pytest.mark.parametrize("name", ["logistic", "softmax", "squared", "hinge"])
+@pytest.mark.parametrize(("value", "cause"), [(np.nan, "NaN"), (np.inf, "infinity"), (1e200, "overflow")])
+def test_wide_rows_with_an_unusable_value(name, value, cause):
+    model, n_classes = MODELS[name]
+    X, y = words(7000, 9000, n_classes)
+    X.data[5000] = value
+    with pytest.raises(ValueError, match=cause):
+        clone(model).fit(X, y)
+
+
+@pytest.mark.parametrize("name", ["logistic", "softmax", "squared"])
+def test_wide_rows_beside_a_column_of_timestamps(name):
+    model, n_classes = MODELS[name]
+    X, y = words(6500, 9000, n_classes)
+    X, days = normalize(X), np.random.RandomState(5).randn(6500, 1) + y[:, None]
+    model = clone(model).fit(sp.hstack([X, 1.7e9 + 86_400 * days]), y)
+    scaled = clone(model).fit(sp.hstack([X, 100 * days]), y)
+    assert model.certificate_.objective == pytest.approx(scaled.certificate_.objective, rel=2e-6)
+
+
 def test_many_classes_get_a_factor_each():
     r = np.random.RandomState(3)
     X = r.randn(1500, 130)

@@ -77,7 +77,8 @@ def _row_counts(X: Any) -> tuple[int, ...]:
 def _as_rows(has_intercept: bool, part: tuple[Any, Any, Any]) -> LocalRows:
     """Targets are still the labels."""
     X, y, sample_weight = part
-    X, y = canonical(X.tocsr()) if sp.issparse(X) else np.asarray(X), np.asarray(y)
+    # Arrays that came over a network may be misaligned, which makes every product ten times slower.
+    X, y = canonical(X.tocsr()) if sp.issparse(X) else np.require(np.asarray(X), requirements="A"), np.asarray(y)
     if y.shape != X.shape[:1]:
         raise InputError(
             f"A partition has {X.shape[0]} rows, but its y has shape {y.shape}. One label a row is needed."

@@ -36,7 +36,7 @@ class DenseMatrix(Matrix):
         )
         self.entries = self.shape[0] * self.shape[1]
         self._is_view = row_index is None and column_index is None and shift is None
-        self._is_packed = self._is_view and array.dtype == np.float64 and 8 in array.strides
+        self._is_packed = self._is_view and array.dtype == np.float64 and 8 in array.strides and array.flags.aligned
 
     def times(self, coef: Floats) -> Floats:
         stack, rest = self._stacked(coef.shape[1])
@@ -53,7 +53,7 @@ class DenseMatrix(Matrix):
         return product.T
 
     def _stacked(self, outputs: int) -> tuple[Floats | None, Floats]:
-        """Short runs of rows, and the rows left over. With few outputs BLAS is twice as fast on those: it skips packing."""
+        """Short runs of rows, which BLAS multiplies by a few outputs twice as fast; and the rows left over."""
         array, head = self.to_array(), self.shape[0] - self.shape[0] % _STACKED_ROWS
         if not (1 < outputs <= _STACKED_OUTPUTS and head > _STACKED_ROWS and array.flags.c_contiguous):
             return None, array

@@ -1,5 +1,6 @@
 """A CSR matrix with sorted, distinct entries."""
 
+from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -27,6 +28,7 @@ class SparseMatrix(Matrix):
     def __init__(self, starts: Ints, stops: Ints, indices: Ints, values: Floats, n_columns: int) -> None:
         self.arrays = starts, stops, indices, values
         self.shape = len(starts), n_columns
+        self._transposed: tuple[Ints, SparseMatrix] | None = None
         self.entries = int(stops.sum() - starts.sum())
 
     @classmethod
@@ -56,11 +58,6 @@ class SparseMatrix(Matrix):
         distances = np.full(self.shape[0], centre**2 @ column_weights)
         loops.add_distances(*self.arrays, 2 * centre, column_weights, distances)
         return np.maximum(distances, 0, out=distances)
-
-    def squared_norms(self) -> Floats:
-        norms = np.empty(self.shape[0])
-        loops.fill_squared_norms(*self.arrays, norms)
-        return norms
 
     def gram(self, weights: Floats, centre: Floats, scale: Floats, dtype: Any) -> Floats:
         n_rows, size = self.shape[0], self.shape[1] + 1
@@ -113,15 +110,21 @@ class SparseMatrix(Matrix):
         values.resize(int(bounds[-1]), refcheck=False)
         return SparseMatrix(bounds[:-1], bounds[1:], indices, values, len(index))
 
-    def transposed_columns(self, index: Ints) -> "SparseMatrix":
-        """Those columns, as the rows of a new matrix. `index` must be increasing."""
-        bounds = np.zeros(len(index) + 1, np.uint64)
-        np.cumsum(self._column_counts[index], out=bounds[1:])
-        wanted, places = np.zeros(self.shape[1], bool), np.full(self.shape[1], bounds[-1])
-        wanted[index], places[index] = True, bounds[:-1]
-        rows, values = np.empty(int(bounds[-1]) + 1, np.uint32), np.empty(int(bounds[-1]) + 1, self.arrays[3].dtype)
-        loops.fill_transpose(*self.arrays, wanted, places, rows, values)
-        return SparseMatrix(bounds[:-1], bounds[1:], rows, values, self.shape[0])
+    def transposed_columns(self, index: Ints, likely: Callable[[], Ints], dtype: Any) -> "SparseMatrix":
+        """Those columns, as the rows of a matrix. The `likely` ones are copied too, and kept for the next call."""
+        known, transposed = self._transposed or (index[:0], None)
+        if transposed is None or not np.isin(index, known, assume_unique=True, kind="table").all():
+            self._transposed = transposed = None
+            known = np.union1d(index, likely())
+            bounds = np.zeros(len(known) + 1, np.uint64)
+            np.cumsum(self._column_counts[known], out=bounds[1:])
+            wanted, places = np.zeros(self.shape[1], bool), np.full(self.shape[1], bounds[-1])
+            wanted[known], places[known] = True, bounds[:-1]
+            rows, values = np.empty(int(bounds[-1]) + 1, np.uint32), np.empty(int(bounds[-1]) + 1, dtype)
+            loops.fill_transpose(*self.arrays, wanted, places, rows, values)
+            transposed = SparseMatrix(bounds[:-1], bounds[1:], rows, values, self.shape[0])
+            self._transposed = known, transposed
+        return transposed.rows(np.searchsorted(known, index))
 
     @cached_property
     def _column_counts(self) -> Ints:

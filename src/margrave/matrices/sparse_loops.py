@@ -66,15 +66,6 @@ def add_distances(
 
 
 @kernel
-def fill_squared_norms(starts: Ints, stops: Ints, indices: Ints, values: Floats, norms: Floats) -> None:
-    for i in range(len(starts)):
-        total = 0.0
-        for entry in range(starts[i], stops[i]):
-            total += np.float64(values[entry]) ** 2
-        norms[i] = total
-
-
-@kernel
 def add_gram(starts: Ints, stops: Ints, indices: Ints, values: Floats, weights: Floats, total: Floats) -> None:
     """The last row of `total` stands for a column of ones."""
     last = len(total) - 1

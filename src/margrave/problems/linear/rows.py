@@ -125,6 +125,10 @@ class LocalRows(Rows):
         count, n_columns = self.design.matrix.shape
         vars(self).update(count=count, n_columns=n_columns, has_intercept=bool(self.design.constant))
 
+    def __sizeof__(self) -> int:
+        """Dask would otherwise take a partition to be tiny, and move it between workers freely."""
+        return 8 * self.design.matrix.entries + 16 * self.count
+
     def each(self, function: Callable[["LocalRows"], Result]) -> list[Result]:
         return [function(self)]
 

@@ -27,8 +27,8 @@ _INTERCEPT_SHARE = 0.01  # of the mean squared norm of the rows
 _TWO_LANES_FROM = 1 << 20
 _ENTRIES_PER_MERGE = 1 << 24
 _CLASS_PADDING = 8
-_SHRINKING_MARGIN = 2.5
-_LARGEST_ROW_PULL = 1e12
+_OVERFLOWING = 1e100
+_SHRINKING_MARGIN = 3.5
 
 
 def dual_ascent(
@@ -36,8 +36,6 @@ def dual_ascent(
 ) -> Generator[Step[Point], None, Point | None]:
     """Gives up when `patience` passes' worth of work fail to halve the gap. Returns where it stands, if anywhere."""
     state = _State(problem)
-    if not state.is_well_scaled:
-        return None
     if start is not None and start.multipliers is not None:
         state.resume(start)
     objective = best_gap = np.inf
@@ -46,6 +44,8 @@ def dual_ascent(
         idle += max(len(state.active) / state.rows.count, 0.1)
         # The gaps are measured as rows are visited, so they lag; the gap now is smaller by about one epoch's rate.
         seen = state.epoch()
+        if not seen < _OVERFLOWING:
+            return None  # NaN or overflow, which the next solver will name.
         estimate = state.dual_estimate() + seen
         gap = seen * min(1.0, seen / last_gap) / max(estimate, seen, 1e-300)
         last_gap = max(seen, 1e-300)
@@ -72,12 +72,11 @@ class _State:
         self._origin = np.zeros(rows.n_columns) if rows.frame is None else rows.frame.origin - rows.design.centre
         self.problem = problem
         self.rows = LocalRows(replace(rows.design, centre=np.zeros(rows.n_columns)), rows.targets, rows.weights)
-        norms = np.concatenate(run_all(lambda item: item[1].squared_norms(), self._matrix.blocks))
         self._pulls = rows.weights / problem.penalty.l2
+        some = self._matrix.rows(np.arange(0, rows.count, 1 + rows.count // 256))
         with np.errstate(all="ignore"):
-            self._constant = _INTERCEPT_SHARE * max(norms.mean(), 1 / self._pulls.mean()) * rows.has_intercept
-            self._norms = norms + self._constant
-            self.is_well_scaled = bool((self._norms * self._pulls).max() < _LARGEST_ROW_PULL)
+            norm = some.distances(np.zeros(rows.n_columns), np.ones(rows.n_columns)).mean()
+        self._constant = _INTERCEPT_SHARE * max(norm, 1 / self._pulls.mean()) * rows.has_intercept
         self.active: Ints = np.flatnonzero(rows.weights)
         self._epochs, self._keep_within = 0, np.inf
         # Each row's dual value, over minus its weight.
@@ -123,7 +122,7 @@ class _State:
 
     def _visit(self, lane: tuple[Ints, Floats]) -> tuple[float, float]:
         loss, (order, coefficients) = self.problem.loss, lane
-        common = order, self.rows.targets, self._pulls, self._norms, self._constant, float(len(self._copies))
+        common = order, self.rows.targets, self._pulls, self._constant, float(len(self._copies))
         if isinstance(loss, Softmax):
             gap, worst = loops.visit_softmax(*self._matrix.arrays, *common, self._shares, coefficients), 0.0
         else:

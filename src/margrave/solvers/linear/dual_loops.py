@@ -12,7 +12,7 @@ from margrave.runtime.prefetch import prefetch
 
 # Stands in for a hinge's softness.
 LOGISTIC = -1.0
-# Steps a little longer than the best for one row save an epoch or two.
+# Steps a little longer than the best for one row save an epoch or two, unless two lanes of a hinge overshoot together.
 _RELAXATION = 0.87
 
 
@@ -34,7 +34,6 @@ def visit_binary(
     order: Ints,
     signs: Floats,
     pulls: Floats,
-    norms: Floats,
     constant: float,
     lanes: float,
     shares: Floats,
@@ -47,17 +46,21 @@ def visit_binary(
 
     A row at a bound whose slope is beyond `keep_within` is set aside: it becomes -1 in `order`.
     """
+    relaxation = _RELAXATION if lanes == 1 or softness == LOGISTIC else 1.0
     intercept, gap, squares, moved = coefficients[-1], 0.0, 0.0, 1
     for position in range(len(order)):
         i = order[position]
         _prefetch_row(starts, stops, indices, values, order[min(position + 2, len(order) - 1)])
         later = order[min(position + 6, len(order) - 1)]
-        prefetch(starts, later), prefetch(signs, later), prefetch(pulls, later)
-        prefetch(norms, later), prefetch(shares, later)
-        score = intercept
+        prefetch(starts, later)
+        prefetch(signs, later)
+        prefetch(pulls, later)
+        prefetch(shares, later)
+        score, norm = intercept, constant
         for entry in range(starts[i], stops[i]):
             score += coefficients[indices[entry]] * values[entry]
-        old, margin, stiffness = signs[i] * shares[i], signs[i] * score, _RELAXATION * pulls[i] * norms[i]
+            norm += values[entry] * values[entry]
+        old, margin, stiffness = signs[i] * shares[i], signs[i] * score, relaxation * pulls[i] * norm
         if softness == LOGISTIC:
             wanted = 1 / (1 + np.exp(margin))
             curvature = (wanted + old) / 2 * (1 - (wanted + old) / 2)
@@ -92,7 +95,6 @@ def visit_softmax(
     order: Ints,
     codes: Ints,
     pulls: Floats,
-    norms: Floats,
     constant: float,
     lanes: float,
     shares: Floats,
@@ -105,10 +107,12 @@ def visit_softmax(
     for position in range(len(order)):
         i = order[position]
         _prefetch_row(starts, stops, indices, values, order[min(position + 2, len(order) - 1)])
+        norm = constant
         for k in range(width):
             scores[k] = coefficients[-1, k]
         for entry in range(starts[i], stops[i]):
             j, value = indices[entry], np.float32(values[entry])
+            norm += value * value
             for k in range(width):
                 scores[k] += coefficients[j, k] * value
         largest, total = scores[0], 0.0
@@ -124,7 +128,7 @@ def visit_softmax(
             divergence += 2 * moves[k] ** 2 / (wanted + abs(held) + 1e-300)
             distance += moves[k] ** 2
         gap += pulls[i] * divergence / 2
-        length = divergence / (divergence + _RELAXATION * pulls[i] * norms[i] * distance + 1e-300)
+        length = divergence / (divergence + _RELAXATION * pulls[i] * norm * distance + 1e-300)
         for k in range(width):
             scores[k] = 0
         for k in range(n_classes):

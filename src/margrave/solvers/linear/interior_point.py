@@ -24,7 +24,7 @@ _MOST_STEPS = 200
 _PATIENCE = 4
 # Lifts rows on the margin just clear of it. On separable data their rounding error could outweigh the whole objective.
 _CLEARANCE = 1 + 1e-10
-_WARM_COMPLEMENTARITY = 0.02
+_WARM_COMPLEMENTARITY = 0.05
 
 
 def interior_point(
@@ -60,7 +60,8 @@ def interior_point(
             best = step
         idle += complementarity < 1e-8 * value
         yield Step(best.point, best.objective, relative_gap(best.objective / penalty.scale, bound), settled)
-        if idle > _PATIENCE:
+        # Further steps would be all rounding error, and would spoil the multipliers.
+        if idle > _PATIENCE or (complementarity < 1e-14 * value and gap <= tolerance):
             break
 
         curvature = 1 / (state[2] / state[0] + state[3] / state[1])

@@ -20,7 +20,7 @@ from margrave.problems.linear.rows import LocalRows
 from margrave.solvers.driver import Step, Stopping, drive
 from margrave.solvers.linear.rough import Solver, roughly
 
-_SHARPENING = 4
+_WIDEST, _SHARPENING = 0.7, 5
 _MOST_KEPT = 0.4
 _NEAR, _GROUPS = 4, 4
 
@@ -35,7 +35,7 @@ def near_margin(
 ) -> Iterator[Step[Point]]:
     """`size` is how many rows to keep at first."""
     rows, penalty = problem.rows, problem.penalty
-    softness = 2.0 if start is None else 0.125
+    softness = _WIDEST if start is None else _WIDEST / _SHARPENING
     before = rows.count
     while True:
         smooth = replace(problem, loss=Hinge(softness, 1.0))

@@ -80,7 +80,7 @@ def _by_class(hessian: Hessian, rows_each: float, care: Care) -> Operator:
     weight, scale = hessian.units()
     ridges, scales = np.append(hessian.ridge / weight * scale * scale, 0), np.append(scale, 1) / np.sqrt(weight)
 
-    # Blocks leave out so much that half the rows serve them as well. At the start all rows are alike, and one serves all.
+    # Blocks leave out so much that half the rows do as well. At the start the rows are alike, and one serves all.
     alike = (hessian.curvature == hessian.curvature[:1]).all() and hessian.rows.count
     common = cache(lambda dtype: hessian.gram(np.ones(hessian.rows.count) / weight, scale, dtype, rows_each))
 

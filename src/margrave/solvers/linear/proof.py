@@ -7,7 +7,7 @@ import numpy as np
 
 from margrave.arrays import Floats
 from margrave.problems.certificate import relative_gap
-from margrave.problems.linear.duality import dual_bound, rounding_noise
+from margrave.problems.linear.duality import ROUNDING, dual_bound, rounding_noise
 from margrave.problems.linear.hessian import Hessian
 from margrave.problems.linear.problem import Evaluation, LinearProblem, Point
 from margrave.problems.linear.rows import LocalRows
@@ -29,7 +29,13 @@ class Prover:
         self._bound = 0.0
 
     def step(
-        self, here: Evaluation, step: Floats | None, predicted: float, sample: LocalRows, solve: Operator
+        self,
+        here: Evaluation,
+        step: Floats | None,
+        predicted: float,
+        sample: LocalRows,
+        solve: Operator,
+        times: Operator | None = None,
     ) -> Step[Point]:
         """`step` is the solver's next, with its `predicted` rate of decrease; None if it can get no further."""
         problem = self._problem
@@ -39,7 +45,7 @@ class Prover:
         looseness = problem.rows.count / max(sample.count, 1)
         promising = step is None or (settled and excess * looseness <= self._try_below)
         if promising and relative_gap(here.value, self._bound) > self._tolerance:
-            self._bound = max(self._bound, corrected_bound(problem, here, sample, solve, self._tolerance))
+            self._bound = max(self._bound, corrected_bound(problem, here, sample, solve, self._tolerance, times))
             self._try_below = (
                 excess * looseness * max(self._tolerance / max(relative_gap(here.value, self._bound), 1e-300), 0.03)
             )
@@ -55,12 +61,18 @@ class Prover:
 
 
 def corrected_bound(
-    problem: LinearProblem, here: Evaluation, sample: LocalRows, solve: Operator, tolerance: float
+    problem: LinearProblem,
+    here: Evaluation,
+    sample: LocalRows,
+    solve: Operator,
+    tolerance: float,
+    times: Operator | None = None,
 ) -> float:
     """The dual bound at the slopes, moved along a Newton step for the coefficients that are not held at 0.
 
     The slopes alone give a gap of ½‖gradient‖², which is hopeless on raw columns. After the move it is about
-    half the Newton decrement, in any units. Only the rows of `sample` move.
+    half the Newton decrement, in any units. Only the rows of `sample` move. `solve` preconditions their Hessian,
+    and `times` may offer a quicker product with it.
     """
     loss, penalty, coefficients = problem.loss, problem.penalty, here.coefficients
     whole = sample is problem.rows
@@ -74,9 +86,12 @@ def corrected_bound(
         residual[:-1] += penalty.l1 * np.sign(coefficients[:-1])
         free[:-1] = coefficients[:-1] != 0
         residual *= free
+    # The noise costs a pass to measure, and its ceiling nothing.
+    ceiling = ROUNDING * np.abs(slopes * boost).sum() * problem.frame.scales.peak[:, None]
     noise = cache(partial(rounding_noise, sample, slopes))
 
     def is_negligible(residual: Floats) -> bool:
+        residual = np.maximum(residual, 0)
         largest = residual.max()
         if largest <= 0.2 * tolerance * penalty.l1:
             return True
@@ -84,13 +99,11 @@ def corrected_bound(
 
     duals = slopes
     if not is_negligible(np.abs(residual)):
-        hessian, move = Hessian(sample, loss, curvature, penalty.l2), np.zeros_like(residual)
-        corrections = conjugate_gradient(lambda v: free * hessian.times(v), lambda r: free * solve(r), residual)
-        for count, (move, remainder, _) in enumerate(islice(corrections, _MOST_CORRECTIONS)):  # noqa: B007
+        product, move = times or Hessian(sample, loss, curvature, penalty.l2).times, np.zeros_like(residual)
+        corrections = conjugate_gradient(lambda v: free * product(v), lambda r: free * solve(r), residual)
+        for move, remainder, _ in islice(corrections, _MOST_CORRECTIONS):  # noqa: B007
             excess = np.abs(remainder[:-1])
-            if is_negligible(excess) or (
-                (count or penalty.absent) and is_negligible(np.maximum(excess - noise() / 2, 0))
-            ):
+            if is_negligible(excess) or (is_negligible(excess - ceiling) and is_negligible(excess - noise() / 2)):
                 break
         duals = slopes - loss.curve(curvature, sample.weights, sample.design.times(move))
     rest = None if whole else (here.fit, slopes)

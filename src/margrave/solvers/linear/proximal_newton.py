@@ -5,7 +5,7 @@ most want to join them (Lee, Sun and Saunders 2014).
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 import numpy as np
@@ -38,7 +38,12 @@ def proximal_newton(problem: LinearProblem, here: Evaluation, tolerance: float) 
         size = drawn_size(problem, growth * max(_ROWS_PER_COLUMN * rows.n_columns, 5000))
         sample, curvature = rows.sample(loss, here.fit, size)
         hessian = Hessian(sample, loss, damping.applied(loss, curvature), penalty.l2)
-        model = quadratic_model(hessian, columns, precise=growth > 8 or count > _STEPS_BEFORE_CARE)
+        model = quadratic_model(
+            hessian,
+            columns,
+            partial(_likely_columns, here, len(columns)),
+            precise=growth > 8 or count > _STEPS_BEFORE_CARE,
+        )
 
         start, previous = here.coefficients[kept], predicted
         target = minimise_model(model, start, here.gradient[kept], penalty.l1, fine=0 < damping.remaining < 1e-5)
@@ -55,14 +60,14 @@ def proximal_newton(problem: LinearProblem, here: Evaluation, tolerance: float) 
             and ((start == 0) != (target == 0)).any()
             and predicted > 1e-4 * tolerance * here.value
         )
-        solve = _on_support(model, kept, start)
-        yield prover.step(here, step, np.inf if zeros_move else predicted, sample, solve)
+        solve, times = _on_support(model, kept, start)
+        yield prover.step(here, step, np.inf if zeros_move else predicted, sample, solve, times)
 
         there = None if stall.seen(here.value, predicted) else descend(problem, here, step, predicted)
         if there is None:
             yield prover.step(here, None, 0.0, sample, solve)
             return
-        del model, solve
+        del model, solve, times
         if 0.05 * previous < predicted < 1e-3 * here.value:
             growth *= 2
         damping.learn(here.value, there.value, predicted)
@@ -82,15 +87,21 @@ def _working_set(problem: LinearProblem, here: Evaluation) -> Ints:
     return np.flatnonzero(used)
 
 
-def _on_support(model: QuadraticModel, kept: Ints, coefficients: Floats) -> Operator:
-    """The model's inverse on the non-zero coefficients, built only if a proof asks for it."""
+def _likely_columns(here: Evaluation, count: int) -> Ints:
+    pulls = np.abs(here.gradient[:-1]).max(axis=1)
+    count = min(len(pulls), count + count // 2 + _LEAST_NEWCOMERS)
+    return np.argpartition(pulls, -count)[-count:]
+
+
+def _on_support(model: QuadraticModel, kept: Ints, coefficients: Floats) -> tuple[Operator, Operator]:
+    """The model's inverse and product on the non-zero coefficients, each built only if a proof asks for it."""
     free = coefficients != 0
     free[-1] = True
-    inverse = cache(partial(model.inverse_on, free, deflated=True))
 
-    def solve(residual: Floats) -> Floats:
-        step = np.zeros_like(residual)
-        step[kept] = inverse()(residual[kept])
-        return step
+    def among_all(build: Callable[[], Operator], values: Floats) -> Floats:
+        result = np.zeros_like(values)
+        result[kept] = build()(values[kept])
+        return result
 
-    return solve
+    inverse, product = cache(partial(model.inverse_on, free, deflated=True)), cache(partial(model.times_on, free))
+    return partial(among_all, inverse), partial(among_all, product)

@@ -1,5 +1,6 @@
 """A Hessian on a working set, in the two forms on which coordinate descent is fast."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Protocol
 
@@ -18,7 +19,6 @@ from margrave.solvers.linear.cholesky import deflated_cholesky, jittered_cholesk
 from margrave.solvers.linear.conjugate_gradient import Operator
 
 _LARGEST_GRAM = 2500
-_CHEAP_GRAM = 300
 _SINGLE_PRECISION_COST = 3e6
 _COLUMN_SWEEPS = 2
 
@@ -37,15 +37,13 @@ class QuadraticModel(Protocol):
     def inverse_on(self, free: Bools, *, deflated: bool = False) -> Operator: ...
 
 
-def quadratic_model(hessian: Hessian, columns: Ints, precise: bool) -> QuadraticModel:
+def quadratic_model(hessian: Hessian, columns: Ints, likely: Callable[[], Ints], precise: bool) -> QuadraticModel:
+    """`likely` gives the columns that later models may well want."""
     rows, size = hessian.rows, (len(columns) + 1) * hessian.loss.outputs
-    if size > _LARGEST_GRAM or not (
-        precise
-        or size <= _CHEAP_GRAM
-        or rows.gram_cost(rows.count) < 40 * rows.pass_cost
-        or not isinstance(rows.design.matrix, SparseMatrix)
-    ):
-        return ColumnModel(hessian, columns)
+    # Long sparse rows make a Gram matrix cost many passes.
+    costly = isinstance(rows.design.matrix, SparseMatrix) and rows.gram_cost(rows.count) > max(20 * rows.pass_cost, 3e6)
+    if size > _LARGEST_GRAM or (costly and not precise):
+        return ColumnModel(hessian, columns, likely)
     rows = rows.with_columns(columns)
     single = not precise and rows.gram_cost(rows.count) * hessian.loss.outputs**2 > _SINGLE_PRECISION_COST
     return GramModel(replace(hessian, rows=rows), np.float32 if single else np.float64)
@@ -99,11 +97,13 @@ class ColumnModel:
 
     is_exact = False
 
-    def __init__(self, hessian: Hessian, columns: Ints) -> None:
+    def __init__(self, hessian: Hessian, columns: Ints, likely: Callable[[], Ints]) -> None:
         self._hessian, design = hessian, hessian.rows.design
         self._centre, self._constant = design.centre[columns], design.constant
         if isinstance(design.matrix, SparseMatrix):
-            self._columns = design.matrix.transposed_columns(columns)
+            assert hessian.rows.frame is not None
+            dtype = np.float32 if hessian.rows.frame.scales.peak.max() < 1e30 else np.float64
+            self._columns = design.matrix.transposed_columns(columns, likely, dtype)
         else:
             self._columns = SparseMatrix.of(sp.csr_array(design.matrix.columns(columns).to_array().T))
         own = hessian.own_weights()
