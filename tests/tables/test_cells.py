@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
-from margrave.tables.columns.cells import days, levels, numbers
+from margrave.tables.columns.cells import common_unit, days, levels, numbers
 
 NUMBERS = {
     **dict.fromkeys(["1200", " 1,200 ", "1 200", "1\u202f200,0", "1'200", "1.200,00", "１２００", "1.2E3"], 1200),
@@ -11,7 +11,7 @@ NUMBERS = {
     **dict.fromkeys(["-3.5", "−3.5", "(3.5)", "3.5-", "-$3.5", "$-3.5", "($3.50)", "-3,5"], -3.5),
     "12,34,567": 1234567,
     "12.5%": 0.125,
-    **dict.fromkeys(["#DIV/0!", "", "n/a", "nan", "inf", "1e999", "about 5", "1-2", "1,2,3", "5k", "<5", "5 5"]),
+    **dict.fromkeys(["#DIV/0!", "", "n/a", "nan", "inf", "1e999", "about 5", "1-2", "1,2,3", "5kg", "<5", "5 5"]),
 }
 NOON = [
     "2024-03-04T12:00:00Z",
@@ -49,3 +49,9 @@ def test_levels_survive_and_spacing_and_case_do_not_split_them():
     cells = pl.Series(["None", "NA", "01234", "Owner ", "owner", "New\u00a0 York", "Jose\u0301", "2.0", " ", "?"])
     assert levels(cells).to_list() == ["none", "na", "01234", "owner", "owner", "new york", "josé", "2", None, None]
     assert levels(pl.Series([2.0, float("nan")])).to_list() == ["2", None]
+
+
+def test_thousands_and_millions_are_multiplied_out_and_are_no_unit():
+    cells = pl.Series(["450", "45k", "$1.2M", "3.5万", "2万元", "1亿", "2 m", "5 kg"])
+    assert numbers(cells).to_list() == [450, 45e3, 1.2e6, 35e3, 2e4, 1e8, None, None]
+    assert common_unit(cells[:6]) == ""

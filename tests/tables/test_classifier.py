@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_circles
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.utils import estimator_checks
 
 import margrave
 from margrave import InputError, TableClassifier
@@ -115,7 +116,7 @@ def test_a_target_taken_from_the_frame_is_no_input():
 
 def test_an_array_of_another_width_is_refused():
     X = circles().to_numpy()
-    with pytest.raises(InputError, match="3 columns"):
+    with pytest.raises(InputError, match="3 features"):
         TableClassifier(C=1).fit(X[:, :2], X[:, 2]).predict(X)
 
 
@@ -214,3 +215,18 @@ def test_full_width_letters_are_the_same_level(scorecard):
     clean, model = (TableClassifier(C=1, scorecard=scorecard).fit(rows, "outcome") for rows in (frame, mixed))
     np.testing.assert_allclose(model.predict_proba(frame), clean.predict_proba(frame), atol=1e-6)
     np.testing.assert_allclose(clean.predict_proba(wide), clean.predict_proba(frame))
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_n_features_in_after_fitting",
+        "check_complex_data",
+        "check_estimators_empty_data_messages",
+        "check_non_transformer_estimators_n_iter",
+        "check_fit2d_predict1d",
+        "check_requires_y_none",
+    ],
+)
+def test_scikit_learns_checks_of_bad_input(check):
+    getattr(estimator_checks, check)("TableClassifier", TableClassifier(C=1))

@@ -344,3 +344,9 @@ def test_notes_and_totals_that_a_spreadsheet_saved_below_the_table(tmp_path):
     assert read_table(tmp_path / "t").frame.height == 5
     (tmp_path / "t").write_text("message,a,b\n" + "call me back,1,2\n" * 5 + "see you soon,,\n")
     assert read_table(tmp_path / "t").frame.height == 6
+
+
+def test_a_second_row_of_names_is_no_data(tmp_path):
+    (tmp_path / "t").write_text(f"{HEADER}\n城市,开户日期,收入,利率,逾期\n{BODY}", encoding="utf-8")
+    frame = read_table(tmp_path / "t").frame
+    assert frame.columns == HEADER.split(",") and frame.height == 5

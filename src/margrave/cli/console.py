@@ -4,11 +4,14 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from margrave.report.terminal_text import printable
+
+if TYPE_CHECKING:
+    from margrave.tables.result import Result
 
 
 def tell(message: str) -> None:
@@ -18,6 +21,19 @@ def tell(message: str) -> None:
 def print_json(value: Any) -> None:
     # Escaping all but ASCII keeps control characters off the terminal, in any encoding.
     click.echo(json.dumps(value, indent=2, allow_nan=False))
+
+
+def show(result: "Result", as_json: bool, files: dict[str, str | None]) -> None:
+    written = {what: path for what, path in files.items() if path is not None}
+    if as_json:
+        print_json(result.to_dict() | {"files": written})
+        return
+    from margrave.report.terminal import show_result
+
+    show_result(result)
+    sys.stdout.flush()
+    for what, path in written.items():
+        tell(f"Saved the {what} to {path}")
 
 
 @contextmanager

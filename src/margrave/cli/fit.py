@@ -1,18 +1,14 @@
 """The verbs that make a model."""
 
-import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from margrave.cli import fit_options
-from margrave.cli.console import print_json, progress_bar, tell
+from margrave.cli.console import progress_bar, show, tell
 from margrave.cli.options import JSON, REPORT, Verb, option, reading_options, section, take_read_options
-from margrave.cli.outputs import check_outputs, csv_separator, write_together
+from margrave.cli.outputs import check_outputs, csv_separator, report_bytes, write_together
 from margrave.errors import InputError
-
-if TYPE_CHECKING:
-    from margrave.tables.result import Result
 
 _MODEL_FILE = option("-o --output", "FILE", "Save the model.")
 
@@ -24,7 +20,7 @@ _MODEL_FILE = option("-o --output", "FILE", "Save the model.")
     option(
         "--target", "COLUMN", "What to predict: a name, or a position from 1. Repeat for multi-label.", multiple=True
     ),
-    option("--weight", "COLUMN", "How much each row counts."),
+    option("--weight sample_weight", "COLUMN", "How much each row counts."),
     _MODEL_FILE,
     REPORT,
     JSON,
@@ -50,14 +46,7 @@ def fit(data: str, output: str | None, report: str | None, points: str | None, a
         from margrave.report.spreadsheet import write_csv
         from margrave.tables.classifier import TableClassifier
 
-        arguments = {
-            "sample_weight": "weight",
-            "groups": "group",
-            "times": "time",
-            "test": "test",
-            "scheduler": "scheduler",
-        }
-        roles = {argument: given.pop(name) for argument, name in arguments.items()}
+        roles = {name: given.pop(name) for name in ("sample_weight", "groups", "times", "test", "scheduler")}
         targets, read_options = list(given.pop("target") or ()) or None, take_read_options(given)
         classifier = TableClassifier(**fit_options.parameters_of(given))
         classifier.fit(data, targets, read_options=read_options, **roles)
@@ -90,25 +79,6 @@ def demo(output: str | None, report: str | None, as_json: bool, save_table: str 
         saved = {save_table: lambda stream: write_csv([table], stream, separator)}
         write_together(_writers(classifier, output, report) | saved)
     show(classifier.result_, as_json, {"model": output, "report": report, "table": save_table})
-
-
-def show(result: "Result", as_json: bool, files: dict[str, str | None]) -> None:
-    written = {what: path for what, path in files.items() if path is not None}
-    if as_json:
-        print_json(result.to_dict() | {"files": written})
-        return
-    from margrave.report.terminal import show_result
-
-    show_result(result)
-    sys.stdout.flush()
-    for what, path in written.items():
-        tell(f"Saved the {what} to {path}")
-
-
-def report_bytes(result: "Result") -> bytes:
-    from margrave.report.html import html_report
-
-    return html_report(result).encode(errors="backslashreplace")
 
 
 def _writers(classifier: Any, output: str | None, report: str | None) -> dict[str | None, Any]:

@@ -14,7 +14,7 @@ column_options = section(
         option(f"--{kind}", "COLUMNS", f"Read each as {'free' if kind == 'text' else 'a'} {kind}.", multiple=True)
         for kind in _KINDS
     ),
-    option("--no-scale", bool, "Leave numbers as they are."),
+    option("--no-scale scale", bool, "Leave numbers as they are."),
     option("--degree", int, "Add products of features up to this degree. With --kernel poly, its degree."),
 )
 
@@ -31,8 +31,8 @@ model_options = section(
     option("--coef0", float, "The kernel's constant. [1 for poly, 0 for sigmoid]"),
     option("--multi-class", ["multinomial", "ovr", "ovo"], "How to handle more than two classes."),
     option("--class-weight", "WEIGHTS", "balanced, or a list such as bad=5,good=1."),
-    option("--no-probability", bool, "Give an SVM's scores without turning them into probabilities."),
-    option("--no-intercept", bool, "Fit no intercept."),
+    option("--no-probability probability", bool, "Give an SVM's scores without turning them into probabilities."),
+    option("--no-intercept fit_intercept", bool, "Fit no intercept."),
     option("--firth", bool, "Firth's estimate, which is finite even where classes are separated."),
     option("--robust", bool, "Robust standard errors, with --C inf."),
     option("--solver", ["auto", "gd"], "gd is plain gradient descent, for learning the method."),
@@ -66,11 +66,11 @@ testing_options = section(
     "Testing and tuning",
     option("--test", "FILE", "Test on this file, and fit on all of DATA."),
     option("--test-size", float, "The share of rows held out; 0 for none. [0.2]"),
-    option("--group", "COLUMN", "Keep the rows of each group on one side of every split."),
-    option("--time", "COLUMN", "Test on the latest rows, and validate only on later ones."),
+    option("--group groups", "COLUMN", "Keep the rows of each group on one side of every split."),
+    option("--time times", "COLUMN", "Test on the latest rows, and validate only on later ones."),
     option("--folds", int, "The folds of cross-validation. [5]"),
     option("--scoring", "NAME", "The scikit-learn measure to tune by, such as roc_auc. [log loss]"),
-    option("--no-refit", bool, "Save the model that was tested, not one fitted again on all rows."),
+    option("--no-refit refit", bool, "Save the model that was tested, not one fitted again on all rows."),
     option("--seed random_state", int, "Changes the random splits. [0]"),
 )
 
@@ -78,13 +78,7 @@ testing_options = section(
 def parameters_of(given: dict[str, Any]) -> dict[str, Any]:
     given = dict(given)
     given["kinds"] = {names: kind for kind in _KINDS for names in given.pop(kind) or ()} or None
-    for flag, name in [
-        ("scale", "scale"),
-        ("probability", "probability"),
-        ("intercept", "fit_intercept"),
-        ("refit", "refit"),
-    ]:
-        given[name] = not given.pop(f"no_{flag}")
+    given |= {name: not given[name] for name in ("scale", "probability", "fit_intercept", "refit")}  # --no-...
     given["drop"] = list(given["drop"] or ()) or None
     given["loss"] = given["loss"] and given["loss"].replace("-", "_")
     if given["gamma"] not in (None, "scale", "auto"):

@@ -18,6 +18,8 @@ from margrave.cli.use import evaluate, explain, export, predict
 from margrave.errors import InputError
 
 _INTERRUPTED, _TERMINATED = 128 + signal.SIGINT, 128 + signal.SIGTERM
+# Imports make many objects and little garbage, and they are most of a short run.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class _InOrder(click.Group):
@@ -45,6 +47,7 @@ def main() -> NoReturn:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Ending by an exception, as on Ctrl-C, removes half-written files.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     code = run(sys.argv[1:])
     gc.freeze()  # or Python would search every imported object for garbage on its way out
     sys.exit(code)

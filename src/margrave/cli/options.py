@@ -49,14 +49,14 @@ def section(title: str, *options: dict[str, Any]) -> Decorator:
 def option(names: str, kind: Any, help: str, **attributes: Any) -> dict[str, Any]:
     """`kind` is a type, a list of choices, a word that stands for some text, or `bool` for a flag."""
     if kind is bool:
-        attributes |= {"is_flag": True}
+        attributes |= {"is_flag": True, "default": attributes.get("default")}
     elif isinstance(kind, str):
         attributes |= {"metavar": kind}
     elif isinstance(kind, list):
         attributes |= {"type": click.Choice(kind, case_sensitive=False)}
     else:
         attributes |= {"type": kind, "metavar": "N" if kind is int else "X"}
-    return {"names": names.split(), "help": help, "default": None, **attributes}
+    return {"names": names.split(), "help": help, **attributes}
 
 
 JSON = option("--json as_json", bool, "Print the result as JSON.", default=False)

@@ -6,10 +6,13 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from margrave.errors import InputError
 from margrave.formats.atomic import atomic_write
+
+if TYPE_CHECKING:
+    from margrave.tables.result import Result
 
 STANDARD_STREAM = "-"
 _NOT_CSV = (".xlsx", ".xls", ".parquet", ".json", ".zip", ".xz", ".bz2", ".zst")
@@ -58,6 +61,12 @@ def output_stream(path: str | None) -> Iterator[BinaryIO]:
                 yield packed  # type: ignore[misc]
         else:
             yield stream
+
+
+def report_bytes(result: "Result") -> bytes:
+    from margrave.report.html import html_report
+
+    return html_report(result).encode(errors="backslashreplace")
 
 
 def csv_separator(path: str | None) -> str:

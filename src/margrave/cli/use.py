@@ -5,10 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from margrave.cli.console import print_json, progress_bar, tell
-from margrave.cli.fit import report_bytes, show
+from margrave.cli.console import print_json, progress_bar, show, tell
 from margrave.cli.options import JSON, REPORT, Verb, option, reading_options, section, take_read_options
-from margrave.cli.outputs import STANDARD_STREAM, check_outputs, csv_separator, output_stream, write_together
+from margrave.cli.outputs import (
+    STANDARD_STREAM,
+    check_outputs,
+    csv_separator,
+    output_stream,
+    report_bytes,
+    write_together,
+)
 from margrave.errors import InputError
 
 if TYPE_CHECKING:
@@ -115,12 +121,7 @@ def explain(model: str, output: str | None, as_json: bool) -> None:
 @click.argument("model")
 @section(
     "Options",
-    {
-        "names": ["--to"],
-        "type": click.Choice(["sql", "onnx", "libsvm", "liblinear"]),
-        "required": True,
-        "help": "The format.",
-    },
+    option("--to", ["sql", "onnx", "libsvm", "liblinear"], "The format.", required=True),
     option("--dialect", ["sqlite", "duckdb", "postgres"], "The database that will run the query. [sqlite]"),
     option("--table", "NAME", "The table that the query reads. [data]"),
     option("--keep", "COLUMNS", "Columns that the query copies to its result.", multiple=True),

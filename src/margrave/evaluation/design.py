@@ -21,11 +21,11 @@ _ROWS_FOR_RANGES = 5000
 
 @dataclass(frozen=True)
 class Term:
-    """One feature, which holds (value in its column's own units - center) / scale."""
+    """One feature, which holds (value in its column's own units - centre) / scale."""
 
     name: str
     column: str
-    center: float = 0.0
+    centre: float = 0.0
     scale: float = 1.0
     # For a level of a category: the feature of the level that it is compared with. That one points at itself.
     reference: int | None = None
@@ -62,11 +62,8 @@ class Design:
         if self.scorer.scheme == "softmax":
             return self.classes[1:], coef[1:] - coef[0], intercept[1:] - intercept[0]
         if self.scorer.scheme == "ovo":
-            return (
-                tuple(f"{first} against {second}" for first, second in combinations(self.classes, 2)),
-                coef,
-                intercept,
-            )
+            pairs = tuple(f"{first} against {second}" for first, second in combinations(self.classes, 2))
+            return pairs, coef, intercept
         return self.classes[-len(coef) :], coef, intercept
 
     def one_per_output(self) -> Iterator["Design"]:
@@ -87,12 +84,12 @@ class Design:
     def readable_map(self) -> sp.csr_array:
         """Turns (intercept, coefficients) into the columns' own units, with each level against its reference."""
         size = len(self.terms) + 1
-        center, scale = np.array([(term.center, term.scale) for term in self.terms]).T
+        centre, scale = np.array([(term.centre, term.scale) for term in self.terms]).T
         features = np.arange(1, size)
         levels = [position + 1 for position, term in enumerate(self.terms) if term.reference is not None]
         references = [term.reference + 1 for term in self.terms if term.reference is not None]
         # The intercept describes a row with every number at 0 and every category at its reference.
-        origin = np.isin(features, references) - center
+        origin = np.isin(features, references) - centre
         rows = np.concatenate([np.arange(size), np.zeros(size - 1), levels]).astype(np.intp)
         columns = np.concatenate([np.arange(size), features, references]).astype(np.intp)
         entries = np.concatenate([np.ones(size), origin, -np.ones(len(levels))])

@@ -71,11 +71,7 @@ def show_points(page: Page, model: TableModel, *, every_bin: bool) -> None:
     parts.sort(key=lambda part: -float(part["information_value"].sum()))
     if not every_bin:
         totals = [
-            (
-                part["column"][0],
-                f"{part['information_value'].sum():.3f}",
-                _span(part["points"].to_list()),
-            )
+            (part["column"][0], f"{part['information_value'].sum():.3f}", _span(part["points"].to_list()))
             for part in parts
         ]
         page.table(("Column", "Information value", "Points"), totals, "lrr")

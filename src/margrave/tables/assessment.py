@@ -37,7 +37,7 @@ class Assessment:
         self._counts = {name: np.zeros(len(reference.shares)) for name, reference in self._references.items()}
         codes, decisions, weights = zip(*map(self._scored, examples), strict=True)
         all_weights = None if weights[0] is None else np.concatenate(weights)
-        self.outcomes = outcomes_of(model, np.concatenate(codes), np.concatenate(decisions), all_weights)
+        self.outcomes = model_outcomes(model, np.concatenate(codes), np.concatenate(decisions), all_weights)
 
     def evaluation(self, confidence: float = 0.95) -> Evaluation:
         moved = (stability_from_counts(name, self._references[name], counts) for name, counts in self._counts.items())
@@ -103,7 +103,7 @@ def assess(
     return Result(model, evaluation, tested_on, (*rows.notes(), *found.tally.notes()), tuple(warnings))
 
 
-def outcomes_of(model: TableModel, truth: Ints, decisions: Floats, weights: Floats | None) -> Outcomes:
+def model_outcomes(model: TableModel, truth: Ints, decisions: Floats, weights: Floats | None) -> Outcomes:
     threshold = model.threshold
     if threshold is None and (model.binary or model.multilabel):
         threshold = 0.5 if model.has_probabilities else 0.0

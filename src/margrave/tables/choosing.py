@@ -8,7 +8,7 @@ from margrave.evaluation.evaluate import evaluate_outcomes
 from margrave.evaluation.results import ThresholdChoice
 from margrave.evaluation.thresholds import threshold_for
 from margrave.runtime.progress import current_watcher, watching
-from margrave.tables.assessment import outcomes_of
+from margrave.tables.assessment import model_outcomes
 from margrave.tables.estimators import Recipe
 from margrave.tables.examples import Examples
 from margrave.tables.fitting import Fit, fit_on_folds
@@ -45,7 +45,7 @@ def best_fit(
         with watching(lambda stage, share, kind=recipe.kind: watcher(f"{kind}: {stage}", share)):  # type: ignore[misc]
             fits.append(fit_on_folds(recipe, data, folds, prepare))
         rows, decisions = fits[-1].held_out_decisions()
-        found = evaluate_outcomes(outcomes_of(model_of(fits[-1]), rows.codes, decisions, rows.weights))
+        found = evaluate_outcomes(model_outcomes(model_of(fits[-1]), rows.codes, decisions, rows.weights))
         candidates.append(Candidate(recipe.kind, found.log_loss, found.accuracy, chosen=False))
         if found.log_loss < candidates[best].log_loss * (1 - _REAL_GAIN):
             best = len(fits) - 1
@@ -63,7 +63,7 @@ def decision_for(
     if held_out is None:
         raise InputError("There are too few rows of each class to choose a threshold. Give one with --threshold.")
     rows, decisions = held_out
-    return threshold_for(outcomes_of(model, rows.codes, decisions, rows.weights), **goal)
+    return threshold_for(model_outcomes(model, rows.codes, decisions, rows.weights), **goal)
 
 
 def model_of(fit: Fit, decision: ThresholdChoice | None = None) -> TableModel:

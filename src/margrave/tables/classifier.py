@@ -95,6 +95,10 @@ class TableClassifier(Settings, ClassifierMixin, BaseEstimator):
         return self._model.input_width
 
     @property
+    def n_iter_(self) -> int:
+        return len(self.result_.training.loss_curve)  # type: ignore[union-attr]
+
+    @property
     def positive_(self) -> Any:
         return self._model.positive
 
@@ -139,14 +143,13 @@ class TableClassifier(Settings, ClassifierMixin, BaseEstimator):
 
     def outcomes(self, X: Any, y: Any = None, sample_weight: Any = None) -> Outcomes:
         """What `choose_threshold` works on."""
-        return Assessment(
-            self._model, self._labelled(batches(self._model, X, ReadOptions()), y, sample_weight)
-        ).outcomes
+        model = self._model
+        return Assessment(model, LabelledBatches(model, batches(model, X, ReadOptions()), y, sample_weight)).outcomes
 
     def design(self, X: Any, y: Any = None, sample_weight: Any = None) -> Design:
         """What `summarize` works on. X and y must be the rows that the saved model was fitted on."""
         model = self._model
-        [rows] = self._labelled([whole(X, ReadOptions(), model.layout)], y, sample_weight)
+        [rows] = LabelledBatches(model, [whole(X, ReadOptions(), model.layout)], y, sample_weight)
         recipe = Recipe.of(self, Target(model.targets, model.classes), model.kind)
         return design_for(model, recipe, rows, model.encoder.encode(rows.X).matrix, getattr(self, "estimator_", None))
 
@@ -163,9 +166,6 @@ class TableClassifier(Settings, ClassifierMixin, BaseEstimator):
 
     def _decisions(self, X: Any) -> Floats:
         return np.concatenate([self._model.decisions(part.inputs) for part in batches(self._model, X, ReadOptions())])
-
-    def _labelled(self, sources: Any, y: Any, sample_weight: Any) -> LabelledBatches:
-        return LabelledBatches(self._model, sources, y, sample_weight)
 
     @property
     def _repr_html_(self) -> Any:

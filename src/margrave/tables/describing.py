@@ -46,10 +46,8 @@ class Account:
         return self.roles.weight if isinstance(self.roles.weight, str) else None
 
     def count_rows(self, rows: int) -> None:
-        self.all_rows, self.fitted_on = (
-            rows,
-            f"The saved model was fitted on all {counted(rows, 'row')}.",
-        )
+        self.all_rows = rows
+        self.fitted_on = f"The saved model was fitted on all {counted(rows, 'row')}."
 
     def describe_split(self, training: int, test: int, manner: str, *, refit: bool) -> None:
         self.tested_on = f"{counted(test, 'held-out row')} ({manner} {test / self.all_rows:.0%})"

@@ -64,8 +64,8 @@ class Recipe:
             options["gamma"] = self.gamma or "scale"
         return _ESTIMATORS[self.kind](**options)
 
-    def searcher(self, folds: Folds, rows: Examples) -> Any:
-        """The cross-validating form, which tunes whatever is not settled."""
+    def searcher(self, folds: Folds, rows: Examples, *, coarse: bool = False) -> Any:
+        """The cross-validating form, which tunes whatever is not settled. A `coarse` one tries every other C."""
         options = self._shared_options() | self._given("scoring") | {"cv": folds}
         if self.C is not None:
             options["Cs"] = [self.C]
@@ -73,7 +73,7 @@ class Recipe:
             # On scaled columns the score rises steadily towards its peak, so the grid can start small and widen.
             # That spares the fits at a large C, which are the slowest and are seldom chosen.
             mean_weight = 1.0 if rows.weights is None else rows.weights.mean()
-            options["Cs"] = Axis(_FIRST_CS / mean_weight, can_widen=True)
+            options["Cs"] = Axis(_FIRST_CS[:: 1 + coarse] / mean_weight, can_widen=True)
         if self.kind == "logistic":
             options["l1_ratios"] = [self._l1_ratio]
         else:

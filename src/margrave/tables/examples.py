@@ -15,6 +15,11 @@ from margrave.tables.sources import LIBSVM_TARGET, Source, label_frame
 from margrave.tables.targets import UNLABELLED, LabelReader, label_counts, labelled
 from margrave.wording import counted, listed
 
+_NAME_THE_TARGET = {
+    True: "Name the column to predict with --target.",
+    False: "The fit requires y to be passed, but the target y is None. Give the labels, or a column's name.",
+}
+
 
 @dataclass(frozen=True)
 class Examples:
@@ -50,7 +55,7 @@ class Roles:
         if source.matrix is not None and source.from_file and (target is None or _names_columns(target, source)):
             target = _ColumnNames([LIBSVM_TARGET])
         elif target is None:
-            raise InputError(f"Name the column to predict with --target. The columns are {listed(names)}.")
+            raise InputError(f"{_NAME_THE_TARGET[source.from_file]} The columns are {listed(names)}.")
         elif _names_columns(target, source):
             target = find_columns(names, [target] if isinstance(target, str) else target)
         elif _is_a_column(target, source):
@@ -128,7 +133,7 @@ def find_columns(names: list[str], wanted: Any) -> list[str]:
 def _names_columns(target: Any, source: Source) -> bool:
     if isinstance(target, str | _ColumnNames):
         return True
-    if not (isinstance(target, list | tuple) and all(isinstance(name, str) for name in target)):
+    if not (isinstance(target, list | tuple) and target and all(isinstance(name, str) for name in target)):
         return False
     return len(target) != source.inputs.shape[0] or set(target) <= set(source.columns.columns)
 

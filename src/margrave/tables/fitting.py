@@ -21,6 +21,7 @@ from margrave.tables.splits import Folds
 # Held-out rows that are plenty for tuning and calibration. Fits that are dear make do with fewer.
 _ENOUGH_HELD_OUT, _ENOUGH_WHEN_DEAR, _ENOUGH_OF_A_CLASS = 50_000, 5000, 200
 _PRODUCTS_IN_A_DEAR_PASS = 2e7
+_ROUGH_GAP = 1e-2
 # Past twice this many rows, the wide grid is searched on a sample, and only the best point's neighbours on them all.
 _ROUGH_SEARCH_ROWS = 4000
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
@@ -55,7 +56,11 @@ def fit_on_folds(recipe: Recipe, data: Prepared, folds: Folds, prepare: Preparer
     if not wants_scores:
         held_out = np.cumsum([len(test) for _, test in reversed(folds)])
         folds = folds[-1 - int(np.searchsorted(held_out, _enough_held_out(recipe, data))) :]
-    return _searched(recipe, data, folds)
+    if recipe.kind == "svm" or recipe.is_settled or not _is_dear(recipe, data):
+        return _searched(recipe, data, folds, recipe.searcher(folds, data.rows))
+    # Scores settle long before the last digits of the objective do, so only the chosen fit needs its proof.
+    searcher = recipe.searcher(folds, data.rows, coarse=True).set_params(tol=_ROUGH_GAP)
+    return refitted(_searched(recipe, data, folds, searcher), data)
 
 
 def fit_settled(recipe: Recipe, data: Prepared, *, probability: bool = False) -> Fit:
@@ -67,21 +72,24 @@ def fit_settled(recipe: Recipe, data: Prepared, *, probability: bool = False) ->
 
 
 def refitted(fit: Fit, data: Prepared) -> Fit:
-    """The same choices on more rows. The calibration stays, since only held-out scores can give one."""
+    """The same choices on these rows. The calibration stays, since only held-out scores can give one."""
     again = fit_settled(fit.recipe, data)
-    return replace(again, scorer=replace(again.scorer, calibration=fit.scorer.calibration))
+    scorer = replace(again.scorer, calibration=fit.scorer.calibration)
+    return replace(fit, data=again.data, estimator=again.estimator, scorer=scorer)
 
 
 def _enough_held_out(recipe: Recipe, data: Prepared) -> float:
     rows = data.rows
     sizes = rows.codes.sum(axis=0) if recipe.target.multilabel else np.bincount(rows.codes)
     for_rarest = _ENOUGH_OF_A_CLASS * len(rows) / max(1, int(sizes.min()))
-    dear = recipe.kind == "svm" or data.features.size * len(sizes) > _PRODUCTS_IN_A_DEAR_PASS
-    return max(for_rarest, _ENOUGH_WHEN_DEAR if dear else _ENOUGH_HELD_OUT)
+    return max(for_rarest, _ENOUGH_WHEN_DEAR if _is_dear(recipe, data) else _ENOUGH_HELD_OUT)
 
 
-def _searched(recipe: Recipe, data: Prepared, folds: Folds) -> Fit:
-    estimator = recipe.searcher(folds, data.rows)
+def _is_dear(recipe: Recipe, data: Prepared) -> bool:
+    return recipe.kind == "svm" or data.features.size * len(recipe.target.classes) > _PRODUCTS_IN_A_DEAR_PASS
+
+
+def _searched(recipe: Recipe, data: Prepared, folds: Folds, estimator: Any) -> Fit:
     if recipe.kind == "svm" and not recipe.is_settled and len(data.rows) > 2 * _ROUGH_SEARCH_ROWS:
         estimator.set_params(**_narrow_grid(recipe, data, folds[-2:]))
     estimator.fit(data.features, data.rows.codes, sample_weight=data.rows.weights)

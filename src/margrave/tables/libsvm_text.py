@@ -13,7 +13,7 @@ import polars as pl
 from margrave.arrays import Features, Floats
 from margrave.errors import InputError
 from margrave.tables.columns.learning import MAX_FEATURES
-from margrave.tables.reading.source import Source, check_size, line_blocks, opened, shown
+from margrave.tables.reading.source import FilePath, check_size, line_blocks, opened, shown
 
 _BYTES_TO_RECOGNISE = 1 << 16
 _BOM = b"\xef\xbb\xbf"
@@ -24,7 +24,7 @@ _INDENT = re.compile(rb"(?m)^ +")
 _PAIR = {"index": pl.Int32, "value": pl.Float64}
 
 
-def is_libsvm(source: Source) -> bool:
+def is_libsvm(source: FilePath) -> bool:
     """By content: the first line with more than one field is a number, then index:value pairs."""
     with opened(source) as stream:
         start = _COMMENT.sub(b"", stream.read(_BYTES_TO_RECOGNISE).removeprefix(_BOM))
@@ -36,14 +36,14 @@ def is_libsvm(source: Source) -> bool:
     return False
 
 
-def first_index_of(source: Source) -> int:
+def first_index_of(source: FilePath) -> int:
     """0 if the file has an index of 0, or has scikit-learn's comment that says so. Else 1."""
     with opened(source) as stream:
         blocks = line_blocks(stream, shown(source))
         return 0 if any(_ZERO_BASED in block or b" 0:" in _bare(block) for block in blocks) else 1
 
 
-def read_libsvm(source: Source, first_index: int | None = None) -> tuple[Features, Floats, int]:
+def read_libsvm(source: FilePath, first_index: int | None = None) -> tuple[Features, Floats, int]:
     """A CSR matrix, the labels, and the index of the first column, which is that of `first_index_of` unless given."""
     import scipy.sparse as sp
 
@@ -75,7 +75,7 @@ def numbered_from(first_index: int, matrix: Features) -> Features:
     return type(matrix)((matrix.data, matrix.indices, matrix.indptr), shape=(matrix.shape[0], matrix.shape[1] - 1))
 
 
-def libsvm_batches(source: Source) -> Iterator[tuple[Features, Floats]]:
+def libsvm_batches(source: FilePath) -> Iterator[tuple[Features, Floats]]:
     """The rows in bounded memory, with index k in column k. Each batch is as wide as its own highest index needs."""
     name, first_line, rows = shown(source), 1, 0
     with opened(source) as stream:

@@ -67,19 +67,16 @@ class Preparer:
             return replace(encoder, ignored=self.left_out | encoder.ignored)
         return replace(encoder, first_index=self.first_index)
 
-    def without_copies(self, rows: Examples, target: Target) -> "Preparer":
-        """Leaves out the columns that repeat the labels, unless they were asked for or nothing else would be left.
+    def without_leaks(self, encoder: Encoder | SparseEncoder, rows: Examples, target: Target) -> "Preparer":
+        """Leaves out IDs and copies of the target, which are plain to see in all the rows and not always in a part.
 
-        An unpenalised fit keeps them, since it reports them as separation.
+        A copy stays if it was asked for, if nothing else is left, or if an unpenalised fit will call it separation.
         """
-        if not isinstance(rows.X, pl.DataFrame) or self.options.reference:
+        if not isinstance(encoder, Encoder):
             return self
-        unasked = (cells for cells in rows.X if cells.name not in self.options.kinds)
-        copies = {cells.name: COPY_OF_TARGET for cells in unasked if repeats_target(cells, rows.codes, target)}
-        return replace(self, left_out=self.left_out | copies) if len(copies) < rows.X.width else self
-
-    def ignoring_as(self, encoder: Encoder | SparseEncoder) -> "Preparer":
-        """A row number is plain to see in the whole table, and not always in a part of it."""
-        ignored = encoder.ignored if isinstance(encoder, Encoder) else {}
-        ids = {name: reason for name, reason in ignored.items() if reason.startswith("an ID")}
-        return replace(self, left_out=self.left_out | ids)
+        left_out = {name: reason for name, reason in encoder.ignored.items() if reason.startswith("an ID")}
+        unasked = (name for name in encoder.names if name not in self.options.kinds)
+        copies = [name for name in unasked if repeats_target(rows.X[name], rows.codes, target)]
+        if len(copies) < len(encoder.names) and not self.options.reference:
+            left_out |= dict.fromkeys(copies, COPY_OF_TARGET)
+        return replace(self, left_out=left_out)

@@ -57,8 +57,7 @@ def whole(X: Any, options: ReadOptions, like: Layout | None = None) -> Source:
 def batches(model: TableModel, X: Any, options: ReadOptions) -> Iterator[Source]:
     """X in pieces of bounded size, read as the model's training file was. A file's last piece has all its notes."""
     optional = (*model.targets, *filter(None, [model.weight_column]))
-    if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != model.input_width:
-        raise InputError(f"X has {X.shape[1]:,} columns, but the model was fitted on {model.input_width:,}.")
+    _check_unnamed_width(X, model.input_width)
     if isinstance(X, np.ndarray) and isinstance(model.encoder, SparseEncoder):
         yield Source(pl.DataFrame(), pl.DataFrame(), X)
     elif not is_path(X):
@@ -70,6 +69,11 @@ def batches(model: TableModel, X: Any, options: ReadOptions) -> Iterator[Source]
         yield from _libsvm_batches(model, X, options.first_index)
     else:
         yield from map(of_table, read_batches(X, options, model.layout, optional))
+
+
+def _check_unnamed_width(X: Any, width: int) -> None:
+    if isinstance(X, np.ndarray | list | tuple) and len(shape := np.shape(X[:1])) == 2 and shape[1] != width:
+        raise InputError(f"X has {shape[1]} features, but TableClassifier is expecting {width} features as input.")
 
 
 def _libsvm_batches(model: TableModel, path: Any, asked: int | None) -> Iterator[Source]:
@@ -104,8 +108,8 @@ def label_frame(y: Any, names: Sequence[str] | None = None) -> pl.DataFrame:
         frame = pl.DataFrame([_series(str(name), column) for name, column in y.items()])
     else:
         values = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
-        if values.ndim not in (1, 2) or values.dtype.kind == "c":
-            raise InputError(f"Expected a label or a real number for each row, got {values.dtype} {values.shape}.")
+        if values.ndim not in (1, 2):
+            raise InputError(f"Expected a label or a number for each row, got shape {values.shape}.")
         columns = values.T if values.ndim == 2 else [values]
         usual = ["target"] if len(columns) == 1 else [f"label_{k + 1}" for k in range(len(columns))]
         frame = pl.DataFrame([_series(name, column) for name, column in zip(usual, columns, strict=True)])

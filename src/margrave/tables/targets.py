@@ -109,7 +109,7 @@ def labelled(codes: Ints) -> np.ndarray:
 def repeats_target(cells: pl.Series, codes: Ints, target: Target) -> bool:
     """Whether each cell is its row's label again, or with two classes, that label as yes or no."""
     classes, start = target.classes.tolist(), cells.head(_ROWS_TO_SPOT_A_COPY)
-    if target.multilabel or len(cells) < _ROWS_TO_SPOT_A_COPY or cells.dtype.is_nested() or cells.dtype == pl.Object:
+    if target.multilabel or len(cells) < _ROWS_TO_SPOT_A_COPY:
         return False
     if start.n_unique() > len(classes) or len(set(zip(start, codes, strict=False))) > len(classes):
         return False

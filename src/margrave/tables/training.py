@@ -15,7 +15,7 @@ from margrave.tables.examples import Examples, Roles
 from margrave.tables.fitting import refitted
 from margrave.tables.holdout import plan_holdout, row_keys, split_manner
 from margrave.tables.model import TableModel
-from margrave.tables.preparing import Prepared, Preparer
+from margrave.tables.preparing import COPY_OF_TARGET, Prepared, Preparer
 from margrave.tables.reading.layout import ReadOptions
 from margrave.tables.result import Result
 from margrave.tables.settings import Settings
@@ -45,9 +45,11 @@ def train(settings: Settings, source: Source, roles: Roles, test: TestTable | No
     account.count_rows(len(rows))
 
     current_watcher()("learning the columns", 0.0)
-    prepare = Preparer.of(settings, source, roles).without_copies(rows, target)
+    prepare = Preparer.of(settings, source, roles)
     everything = prepare(rows)
-    prepare = prepare.ignoring_as(everything.encoder)
+    prepare = prepare.without_leaks(everything.encoder, rows, target)
+    if COPY_OF_TARGET in prepare.left_out.values():
+        everything = prepare(rows)
     holdout = plan_holdout(rows, row_keys(everything.encoder, rows.X), settings.random_state or 0)
     held_out = holdout.splitter.test_rows(settings.test_size if test is None else 0)
     training = np.flatnonzero(~held_out)

@@ -18,6 +18,7 @@ MISSING_VALUES = (
 POINT_DIGITS = r"(?:(?:[1-9][0-9]{0,2}(?:(?:,[0-9]{2,3})*,[0-9]{3}|(?:[\s'’][0-9]{3})+)|[0-9]+)(?:\.[0-9]*)?|\.[0-9]+)"
 COMMA_DIGITS = r"(?:(?:[1-9][0-9]{0,2}(?:[.\s'’][0-9]{3})+|[0-9]+)(?:,[0-9]+)?)"
 _CURRENCY = r"(?:r|us|hk|nt)?\p{Sc}|\b(?:usd|eur|gbp|cny|rmb|chf)\b|元"
+_MULTIPLES = {"千": 1e3, "万": 1e4, "萬": 1e4, "百万": 1e6, "千万": 1e7, "亿": 1e8, "億": 1e8}
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _CLOCK = (
@@ -93,12 +94,15 @@ def numbers(cells: pl.Series, unit: str = "") -> pl.Series:
 
 
 def _typed_numbers(text: pl.Series, unit: str) -> pl.Series:
-    """Numbers as people type them: 1,200 and $5 and (3.5) and 12% and 1,5."""
+    """Numbers as people type them: 1,200 and $5 and (3.5) and 12% and 1,5 and 45k."""
     cell = pl.col("cell")
-    tidy = cell.str.normalize("NFKC").str.to_lowercase().str.strip_chars().str.strip_suffix(unit)
+    # Only a capital M means millions, so that is settled while there still are capitals.
+    tidy = cell.str.normalize("NFKC").str.replace(r"([0-9])M\b", "${1}百万").str.replace(r"([0-9])[kK]\b", "${1}千")
+    tidy = tidy.str.to_lowercase().str.strip_chars().str.strip_suffix(unit)
     tidy = tidy.str.replace_all(_CURRENCY, "").str.replace_all("[−–]", "-").str.strip_chars(" '\0")
     tidy = tidy.str.replace(r"^\((.*)\)$", "-${1}").str.replace(r"^([^-]+)-$", "-${1}").str.replace(r"^- +", "-")
-    bare = cell.str.strip_suffix("%").str.strip_chars()
+    suffix = f"({'|'.join(_MULTIPLES)}|%)$"
+    bare = cell.str.replace(suffix, "").str.strip_chars()
     plain = (
         pl.when(bare.str.contains(rf"^[+-]?{POINT_DIGITS}(?:e[+-]?[0-9]+)?$"))
         .then(bare.str.replace_all(r"[,\s'’]", ""))
@@ -106,13 +110,15 @@ def _typed_numbers(text: pl.Series, unit: str) -> pl.Series:
         .then(bare.str.replace_all(r"[.\s'’]", "").str.replace(",", ".", literal=True))
     )
     value = plain.cast(pl.Float64, strict=False) / pl.when(cell.str.ends_with("%")).then(100).otherwise(1)
+    value *= cell.str.extract(suffix).replace_strict(_MULTIPLES, default=1.0)
     return text.to_frame("cell").lazy().select(tidy).select(value).collect().to_series()
 
 
 def common_unit(cells: pl.Series) -> str:
     """The word that most often follows a number, such as "kg", if at least a fifth of the cells have it."""
-    text = as_text(cells).drop_nulls().str.normalize("NFKC").str.to_lowercase()
-    units = text.str.extract(r"^[^\p{L}]*[0-9]\)?\s*([\p{L}°][\p{L}°/.]{0,11}[23]?)\s*$").drop_nulls()
+    text = as_text(cells).drop_nulls()
+    units = text.filter(numbers(text).is_null()).str.normalize("NFKC").str.to_lowercase()
+    units = units.str.extract(r"^[^\p{L}]*[0-9]\)?\s*([\p{L}°][\p{L}°/.]{0,11}[23]?)\s*$").drop_nulls()
     if units.is_empty():
         return ""
     unit = units.mode().sort()[0]

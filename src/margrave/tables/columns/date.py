@@ -76,7 +76,9 @@ def learn_date(name: str, values: Floats, weights: Floats, *, cycles: bool) -> D
         _common(part, row_counts(weights)) if span >= 1.5 * period else ()
         for part, period in zip(_calendar(values), (365, 7, 1), strict=True)
     )
-    return DateColumn(name, trend, months, weekdays, hours)
+    # The weekday of a monthly date is an accident.
+    is_monthly = bool((np.diff(np.unique(values[~np.isnan(values)])) >= 28).all())
+    return DateColumn(name, trend, months, () if is_monthly else weekdays, hours)
 
 
 def _calendar(values: Floats) -> list[Ints]:

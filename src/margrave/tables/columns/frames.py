@@ -29,7 +29,9 @@ def as_frame(X: Any) -> pl.DataFrame:
     else:
         rows = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
         if rows.ndim != 2:
-            raise InputError(f"Expected a table of rows and columns, but got {rows.ndim}-dimensional data.")
+            raise InputError(f"Reshape your data to rows and columns: it is {rows.ndim}-dimensional.")
+        if not rows.shape[1]:
+            raise InputError(f"Found 0 feature(s) (shape={rows.shape}) while a minimum of 1 is required.")
         named = [(positional_name(position), cells) for position, cells in enumerate(rows.T)]
     check_width(len(named))
     repeated = [name for name, count in Counter(name for name, _ in named).items() if count > 1]
@@ -46,6 +48,8 @@ def _as_series(cells: Any) -> pl.Series:
     if isinstance(cells, pl.Series):
         return cells
     dtype = getattr(cells, "dtype", None)
+    if getattr(dtype, "kind", "") == "c":
+        raise InputError("Complex data not supported.")
     if getattr(dtype, "tz", None) is not None:
         return _as_series(cells.dt.tz_convert(None))
     if isinstance(dtype, np.dtype) and dtype.kind in "mM":

@@ -13,7 +13,7 @@ from margrave.estimators.calibration import platt_calibration
 from margrave.evaluation.evaluate import evaluate_outcomes
 from margrave.runtime.progress import current_watcher
 from margrave.scoring.scorer import Machine
-from margrave.tables.assessment import outcomes_of
+from margrave.tables.assessment import model_outcomes
 from margrave.tables.cautions import check_task, leak_warnings
 from margrave.tables.choosing import decision_for, model_of
 from margrave.tables.columns.encoder import Encoder
@@ -83,18 +83,16 @@ def _tuned_on_sample(
 ) -> tuple[Fit, Division]:
     current_watcher()("learning the columns", 0.0)
     seed, sample = settings.random_state or 0, survey.roles.examples(survey.sample, LabelReader(target))
-    prepare = replace(
-        Preparer.of(settings, survey.sample, survey.roles).without_copies(sample, target), total_rows=survey.rows
-    )
+    prepare = replace(Preparer.of(settings, survey.sample, survey.roles), total_rows=survey.rows)
     validates = bool(goal_of(settings)) or (settings.model != "logistic" and settings.probability)
     encoder = prepare.encoder(sample)
     assert isinstance(encoder, Encoder)
+    prepare = prepare.without_leaks(encoder, sample, target)
     division = Division.of(sample, encoder.names, seed, validates / settings.folds, test_share)
     rows = sample.take(np.flatnonzero(division.parts(sample) != Part.TEST))
     data = prepare(rows)
-    folds = plan_holdout(rows, row_keys(data.encoder, rows.X), seed).splitter.folds(
-        np.arange(len(rows)), settings.folds
-    )
+    holdout = plan_holdout(rows, row_keys(data.encoder, rows.X), seed)
+    folds = holdout.splitter.folds(np.arange(len(rows)), settings.folds)
     account.warnings += leak_warnings(data)
     account.notes.append(f"The columns were learned, and any tuning done, on a sample of {counted(len(rows), 'row')}.")
     recipe = Recipe.of(settings, target, "logistic" if settings.model == "logistic" else "linear-svm")
@@ -122,7 +120,7 @@ def _solved_and_tested(tuned: Fit, store: Store, account: Account, test: TestTab
         evaluate_on_table(tested, test, fit.data, account)
     elif census.rows(Part.TEST):
         rows, scores = _scored(fit, store, Part.TEST)
-        outcomes = outcomes_of(tested, rows.codes, fit.scorer.decisions(scores), rows.weights)
+        outcomes = model_outcomes(tested, rows.codes, fit.scorer.decisions(scores), rows.weights)
         account.evaluation = evaluate_outcomes(outcomes)
         manner = split_manner(fit.data.rows)
         account.describe_split(census.rows(Part.TRAINING), len(rows), manner, refit=settings.refit)

@@ -16,7 +16,7 @@ from margrave.tables.reading.delimited import read_delimited
 from margrave.tables.reading.header import Heading, own_names, unnamed
 from margrave.tables.reading.layout import Layout, ReadOptions, Request, Table
 from margrave.tables.reading.rows import with_last, without_note_rows, without_repeated_header, without_totals
-from margrave.tables.reading.source import Source, check_size, opened, peek, shown
+from margrave.tables.reading.source import FilePath, check_size, opened, peek, shown
 from margrave.tables.reading.workbook import read_workbook
 from margrave.wording import counted, listed
 
@@ -26,7 +26,7 @@ _SPELLING_NOTES = {",": "decimal commas", "dmy": "dates with the day first", "md
 
 
 def read_table(
-    source: Source, options: ReadOptions | None = None, like: Layout | None = None, optional: Iterable[str] = ()
+    source: FilePath, options: ReadOptions | None = None, like: Layout | None = None, optional: Iterable[str] = ()
 ) -> Table:
     """The whole file. A file to score is read `like` the training file, but may lack the `optional` columns."""
     request = Request(shown(source), options or ReadOptions(), like, tuple(optional))
@@ -42,7 +42,7 @@ def read_table(
 
 
 def read_batches(
-    source: Source, options: ReadOptions | None = None, like: Layout | None = None, optional: Iterable[str] = ()
+    source: FilePath, options: ReadOptions | None = None, like: Layout | None = None, optional: Iterable[str] = ()
 ) -> Iterator[Table]:
     """The rows of `read_table`, in bounded memory. Each batch's notes cover the file so far."""
     request = Request(shown(source), options or ReadOptions(), like, tuple(optional))
@@ -80,7 +80,7 @@ class _NoRows(InputError):
     pass
 
 
-def _frames(source: Source, request: Request) -> Iterator[tuple[pl.DataFrame, Layout]]:
+def _frames(source: FilePath, request: Request) -> Iterator[tuple[pl.DataFrame, Layout]]:
     """At least one frame, and no empty one."""
     with opened(source) as stream:
         start, separator = peek(stream), None

@@ -56,9 +56,9 @@ def find_heading(rows: list[Row], request: Request) -> Heading:
     names = own_names(header, request)
     if request.like and not request.like.header and not matched_names(request.needed, names):
         names = _names_by_position([header], len(header), request)
-    has_units = bool(body) and _is_units_row(body[0], body[1:])
+    has_units = bool(body) and (_is_units_row(body[0], body[1:]) or _Columns(body[1:]).renamed_by(body[0]))
     if has_units:
-        notes.add(f"Skipped 1 row of units below the header: {', '.join(filter(None, body[0]))[:60]!r}.")
+        notes.add(f"Skipped 1 row of units or names below the header: {', '.join(filter(None, body[0]))[:60]!r}.")
     return Heading(names, header, start + 1 + has_units)
 
 
@@ -213,6 +213,11 @@ class _Columns:
     def all_named_by(self, row: Row) -> bool:
         cells = [cell for cell, holds_values in zip(row, self.hold_values, strict=False) if holds_values]
         return bool(cells) and self.vote(row) > 0 and not any(_VALUE.fullmatch(c) or _is_blank(c) for c in cells)
+
+    def renamed_by(self, row: Row) -> bool:
+        """Whether the row is a second header, such as the same names in another language."""
+        all_new = all(cell and cell.lower() not in seen for cell, seen in zip(row, self.cells, strict=False))
+        return all_new and len(set(row)) == len(row) > 2 and self.all_named_by(row) and self.vote(row) > 1
 
 
 def _numbers_columns(row: Row) -> bool:

@@ -18,7 +18,7 @@ from typing import IO, Any, TypeAlias
 
 from margrave.errors import InputError
 
-Source: TypeAlias = str | os.PathLike[str]
+FilePath: TypeAlias = str | os.PathLike[str]
 
 MAX_LINE_BYTES = 1 << 26
 MAX_BYTES_IN_MEMORY = 8 << 30
@@ -31,12 +31,12 @@ _SPREADSHEET_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 
 
-def shown(source: Source) -> str:
+def shown(source: FilePath) -> str:
     return "standard input" if os.fspath(source) == "-" else os.fspath(source)
 
 
 @contextmanager
-def opened(source: Source) -> Iterator[IO[bytes]]:
+def opened(source: FilePath) -> Iterator[IO[bytes]]:
     """The content, unpacked whatever the file is called. Any failure to read it becomes an InputError."""
     try:
         with ExitStack() as stack:
