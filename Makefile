@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 demo: .venv/installed
 	$(BIN)/margrave demo
@@ -14,6 +14,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/installed-bench
+	$(BIN)/pip install -q --no-deps adelie
+	$(BIN)/python -m benchmarks
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -80,7 +80,7 @@ class LinearClassifier(CertifiedClassifier):
         self.scorer_ = Scorer(
             task.classes, machine_of([solution.point for solution in solutions]), task.scheme, calibration
         )
-        vars(self).pop("traffic_", None)
+        self.__dict__.pop("traffic_", None)
         if isinstance(task.rows, PartitionedRows):
             self.traffic_ = asdict(task.rows.traffic)
         self._record(solutions)

@@ -76,10 +76,8 @@ class LinearSearch:
         # After a widening, the nearest point already fitted is a good start.
         fitted = [point for other, point in list(self._solutions) if other == fold and point[:-1] == points[0][:-1]]
         nearest = min(fitted, key=lambda point: abs(np.log(point[-1] / points[0][-1])), default=None)
-        paths = [
-            self._path(task, number, penalties, nearest and self._solutions[fold, nearest][number].point)
-            for number in range(task.n_problems)
-        ]
+        starts = [None] * task.n_problems if nearest is None else [s.point for s in self._solutions[fold, nearest]]
+        paths = [self._path(task, number, penalties, start) for number, start in enumerate(starts)]
         for point, found in zip(points, zip(*paths, strict=True), strict=True):
             solved = [Point(solution.point.coefficients, solution.point.origin) for solution in found]
             self._solutions[fold, point] = [replace(s, point=p) for s, p in zip(found, solved, strict=True)]

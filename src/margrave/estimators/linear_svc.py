@@ -57,7 +57,7 @@ class LinearSVM(LinearClassifier, SupportVectorMachine):
         self.n_iter_ = max(len(solution.loss_curve) for solution in solutions)
         self._finish(task, solutions, calibration)
         self._set_margin(np.einsum("kj,kj->k", self.coef_, self.coef_))
-        vars(self).pop("support_", None)
+        self.__dict__.pop("support_", None)
         if task.local is not None:
             self.support_ = task.local.rows[self._support(task, solutions)]
 

@@ -37,9 +37,6 @@ BOOLEAN = Rule("True or False", lambda value: isinstance(value, bool | np.bool_)
 POSITIVE = number("a finite number above 0", lambda value: 0 < value < math.inf)
 FRACTION = number("a number from 0 to 1", lambda value: 0 <= value <= 1)
 
-# These only steer scikit-learn's algorithms. They are accepted so that its programs run, and change nothing.
-IGNORED = ("cache_size", "dual", "intercept_scaling", "n_jobs", "shrinking", "break_ties")
-
 _COMMON = {
     "C": number("a number above 0, or inf", lambda value: value > 0),
     "device": one_of("cpu", "cuda", None),

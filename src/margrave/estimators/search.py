@@ -55,7 +55,8 @@ class Ledger:
         self._scoring = estimator.scoring
         # None for logistic regression, whose scores are log-odds already.
         self._probability: bool | None = getattr(estimator, "probability", None)
-        self._entries: dict[tuple[int, GridPoint], tuple[float, float, Floats]] = {}
+        # The validation score, the training score, and the held-out rows' raw scores.
+        self._entries: dict[tuple[int, GridPoint], tuple[Any, ...]] = {}
         self._expected = 0
         self._watcher = current_watcher()
 
@@ -107,10 +108,9 @@ class Ledger:
         labelled = codes, data.weights[rows], len(data.classes), self.scheme
         if self._scoring is None and self._probability is not None:
             return -rescaled_log_loss(scores, *labelled)
+        calibration = platt_calibration(scores, *labelled) if self._probability else None
         if self._probability is None:
             calibration = identity_calibration(scores.shape[1])
-        else:
-            calibration = platt_calibration(scores, *labelled) if self._probability else None
         scorer = Scorer(data.classes, _Identity(), self.scheme, calibration)
         if self._scoring in (None, "neg_log_loss") and calibration is not None:
             weights = data.weights if self._scoring is None else data.sample_weights

@@ -115,8 +115,8 @@ class KernelClassifier(SupportVectorMachine):
 
     def _adopt(self, linear: KeepsMultipliers, C: float) -> None:
         """Takes over the fit of a linear SVM."""
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update({name: value for name, value in vars(linear).items() if name in _ADOPTED})
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update({name: value for name, value in vars(linear).items() if name in _ADOPTED})
         self.n_iter_ = np.array([len(solution.loss_curve) for solution in linear.solutions], np.int32)
         self._describe(linear.data, linear.expansion(C), linear.solutions)
 

@@ -8,7 +8,7 @@ from margrave.arrays import Floats, Ints
 from margrave.matrices.matrix import Matrix
 from margrave.runtime.blas import add_gram
 from margrave.runtime.jit import kernel
-from margrave.runtime.threads import row_ranges, run_all
+from margrave.runtime.threads import raise_if_cancelled, row_ranges, run_all
 
 # A block stays in cache between the two products of a pass.
 _BLOCK_ENTRIES = 1 << 19
@@ -78,6 +78,7 @@ class DenseMatrix(Matrix):
             chunk = max(256, _GRAM_CHUNK_ENTRIES // size)
             buffer = np.empty((min(chunk, lane.stop - lane.start), size), dtype)
             for start in range(lane.start, lane.stop, chunk):
+                raise_if_cancelled()
                 span = slice(start, min(start + chunk, lane.stop))
                 rows = buffer[: span.stop - start]
                 self._gather(span, centre, scale, roots[span], rows)
@@ -96,6 +97,7 @@ class DenseMatrix(Matrix):
         def part(columns: slice) -> Floats:
             total = np.zeros((self.shape[0], self.shape[0]))
             for span in row_ranges(columns.stop - columns.start, max(256, _GRAM_CHUNK_ENTRIES // self.shape[0])):
+                raise_if_cancelled()
                 index = np.arange(span.start, span.stop) + columns.start
                 scaled = self.columns(index).to_array() * scale[index]
                 add_gram(total, np.ascontiguousarray(scaled.T))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.sparse as sp
 
-from margrave.arrays import Features
+from margrave.arrays import Features, Floats
 from margrave.matrices.dense import DenseMatrix
 from margrave.matrices.device_matrix import DeviceMatrix
 from margrave.matrices.matrix import Matrix
@@ -16,6 +16,17 @@ def as_matrix(X: Features) -> Matrix:
     if isinstance(X, np.ndarray):
         return DenseMatrix(X)
     return SparseMatrix.of(X) if sp.issparse(X) else DeviceMatrix(X)
+
+
+def extended(matrix: Matrix, extra: Floats) -> Matrix:
+    """On the host, with some dense rows below it."""
+    if isinstance(matrix, SparseMatrix):
+        return stacked([matrix.to_array(), extra])
+    array = np.empty((matrix.shape[0] + len(extra), matrix.shape[1]))
+    for span, block in matrix.blocks:
+        array[: matrix.shape[0]][span] = block.to_array()
+    array[matrix.shape[0] :] = extra
+    return DenseMatrix(array)
 
 
 def stacked(arrays: Sequence[Features]) -> Matrix:

@@ -13,7 +13,9 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from margrave.runtime.jit import intrinsic
 
 WIDTH = 64
 # `tagged` spends the last bits of each float on a position below this.

@@ -5,12 +5,12 @@ Tasks keep no state between rounds, so one that is lost with its worker is simpl
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from margrave.runtime.threads import run_all, single_threaded_blas
+from margrave.runtime.threads import row_ranges, run_all, single_threaded_blas, thread_count
 
 Task = Callable[[Any], Any]
 
@@ -29,7 +29,7 @@ def dask_client() -> Any:
 
 class Partitions(ABC):
     @abstractmethod
-    def run(self, task: Task) -> list[Any]:
+    def run(self, task: Task) -> Iterable[Any]:
         """`task` of each partition, in order."""
 
     @abstractmethod
@@ -46,8 +46,10 @@ class LoadedPartitions(Partitions):
 
     loaders: Sequence[Callable[[], Any]]
 
-    def run(self, task: Task) -> list[Any]:
-        return run_all(lambda load: task(load()), self.loaders)
+    def run(self, task: Task) -> Iterable[Any]:
+        # In waves, so that a caller who adds up the results never holds many.
+        for wave in row_ranges(len(self.loaders), 4 * thread_count()):
+            yield from run_all(lambda load: task(load()), self.loaders[wave])
 
     def then(self, changes: Sequence[Task]) -> "LoadedPartitions":
         return LoadedPartitions([partial(_changed, *pair) for pair in zip(changes, self.loaders, strict=True)])

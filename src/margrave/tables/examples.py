@@ -36,7 +36,7 @@ class Examples:
         if len(rows) == len(self):
             return self
         beside = (None if values is None else values[rows] for values in (self.weights, self.groups, self.times))
-        return Examples(self.X[rows], self.codes[rows], *beside)  # type: ignore[arg-type]
+        return Examples(self.X[rows], self.codes[rows], *beside)
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ class Dual:
 
     def part(self, positions: Ints | slice) -> "Dual":
         arrays = self.points, self.signs, self.low, self.high, self.coef, self.residual
-        return Dual(*[array[positions] for array in arrays])  # type: ignore[arg-type]
+        return Dual(*[array[positions] for array in arrays])
 
     def state(self) -> State:
         return self.residual, self.coef, self.low, self.high

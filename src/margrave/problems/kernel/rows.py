@@ -45,7 +45,7 @@ class DistinctRows:
 
     def shared_out(self, coef: Floats, C: float, weights: Floats) -> tuple[Ints, Floats]:
         """The rows that support a model, and their columns of `coef`. Each repeat is filled before the next."""
-        used = coef.any(axis=0)
+        used = np.asarray(coef.any(axis=0))
         if len(self.first) == len(self.point_of):
             return self.first[used], coef[:, used]
         rows = np.flatnonzero(used[self.point_of])
@@ -56,7 +56,7 @@ class DistinctRows:
         sizes = np.abs(coef[:, points])
         at_bound = sizes >= C * self.totals(weights)[points]
         shares = np.where(at_bound, C * own, np.clip(sizes - C * earlier, 0, C * own))
-        used = shares.any(axis=0)
+        used = np.asarray(shares.any(axis=0))
         return rows[used], np.copysign(shares, coef[:, points])[:, used] + 0.0
 
 

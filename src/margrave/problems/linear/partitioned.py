@@ -1,7 +1,7 @@
 """Training rows in partitions, each of which is a `LocalRows` somewhere else."""
 
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -59,17 +59,17 @@ class PartitionedRows(Rows):
     def __post_init__(self) -> None:
         vars(self)["count"] = sum(extent.count for extent in self.extents)
 
-    def each(self, function: Callable[[LocalRows], Result]) -> list[Result]:
-        results = self.partitions.run(function)
+    def each(self, function: Callable[[LocalRows], Result]) -> Iterator[Result]:
         self.traffic.rounds += 1
-        self.traffic.bytes_sent += pickled_size(function) * len(results)
-        self.traffic.bytes_received += pickled_size(results)
-        return results
+        self.traffic.bytes_sent += _pickled_size(function) * len(self.partitions)
+        for result in self.partitions.run(function):
+            self.traffic.bytes_received += _pickled_size(result)
+            yield result
 
     def gather(self, select: Callable[[LocalRows], LocalRows]) -> LocalRows:
         return self._joined(self.each(partial(_selected, select)))
 
-    def _joined(self, parcels: Sequence[Parcel]) -> LocalRows:
+    def _joined(self, parcels: Iterable[Parcel]) -> LocalRows:
         assert self.frame is not None
         arrays, *columns = zip(*parcels, strict=True)
         targets, weights, boost = map(np.concatenate, columns)
@@ -85,8 +85,8 @@ class PartitionedRows(Rows):
 
     def fit(self, loss: Loss, coefficients: Floats, sample_size: float = 0) -> Fit:
         share = min(sample_size / self.count, _MOST_SAMPLED_ENTRIES / max(1, self._entries))
-        losses, gradients, parcels = zip(*self.each(partial(_fit, loss, coefficients, share)), strict=True)
-        return Fit(coefficients, sum(losses), sum(gradients), None, self._joined(parcels) if share else None)
+        value, gradient, parcels = self.total(partial(_fit, loss, coefficients, share))
+        return Fit(coefficients, value, gradient, None, self._joined(parcels) if share else None)
 
     def sample(self, loss: Loss, fit: Fit, size: float) -> tuple[LocalRows, Floats]:
         sample = fit.sample or self.fit(loss, fit.coefficients, size).sample
@@ -105,16 +105,16 @@ class PartitionedRows(Rows):
         return sum(extent.entries for extent in self.extents)
 
 
-def pickled_size(value: Any) -> int:
+def _pickled_size(value: Any) -> int:
     buffers: list[pickle.PickleBuffer] = []
     size = len(pickle.dumps(value, protocol=5, buffer_callback=buffers.append))
     return size + sum(buffer.raw().nbytes for buffer in buffers)
 
 
-def _fit(loss: Loss, coefficients: Floats, share: float, rows: LocalRows) -> tuple[float, Floats, Parcel | None]:
+def _fit(loss: Loss, coefficients: Floats, share: float, rows: LocalRows) -> tuple[float, Floats, list[Parcel]]:
     fit = rows.fit(loss, coefficients)
-    parcel = _parcel(rows.sample(loss, fit, share * rows.count + 1)[0]) if share else None
-    return fit.loss, fit.gradient, parcel
+    parcels = [_parcel(rows.sample(loss, fit, share * rows.count + 1)[0])] if share else []
+    return fit.loss, fit.gradient, parcels
 
 
 def _selected(select: Callable[[LocalRows], LocalRows], rows: LocalRows) -> Parcel:

@@ -1,9 +1,10 @@
 """The training rows of a linear model. Every quantity that a solver needs is a sum or a selection over them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import add
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -52,8 +53,12 @@ class Rows(ABC):
     frame: Frame | None  # set by `centred`
 
     @abstractmethod
-    def each(self, function: Callable[["LocalRows"], Result]) -> list[Result]:
+    def each(self, function: Callable[["LocalRows"], Result]) -> Iterable[Result]:
         """`function` of each partition, in one round."""
+
+    def total(self, function: Callable[["LocalRows"], tuple[Any, ...]]) -> tuple[Any, ...]:
+        """The sum over the partitions of each part of the result."""
+        return reduce(lambda total, parts: tuple(map(add, total, parts)), self.each(function))
 
     @abstractmethod
     def gather(self, select: Callable[["LocalRows"], "LocalRows"]) -> "LocalRows":
@@ -88,7 +93,7 @@ class Rows(ABC):
         return np.asarray(sum(self.each(partial(_class_totals, loss))))
 
     def scores(self, coefficients: Floats) -> Floats:
-        return np.concatenate(self.each(partial(_scores, coefficients)))
+        return np.concatenate(list(self.each(partial(_scores, coefficients))))
 
     def centred(self) -> Self:
         """The same rows, measured from their centre, with a `frame`. Refuses NaN and infinity."""
@@ -103,8 +108,11 @@ class Rows(ABC):
         return rows.changed(partial(_centre, frame), frame)
 
     def _measure(self) -> tuple[Scales, float]:
-        moments, weights = zip(*self.each(_moments_and_weight), strict=True)
-        return Scales.of(merged_moments(list(moments)), sum(weights), self.has_intercept), sum(weights)
+        moments, weight = reduce(
+            lambda total, part: (merged_moments([total[0], part[0]]), total[1] + part[1]),
+            self.each(_moments_and_weight),
+        )
+        return Scales.of(moments, weight, self.has_intercept), weight
 
 
 @dataclass(frozen=True)
@@ -177,7 +185,7 @@ class LocalRows(Rows):
             assert self.frame is not None
             variance = self.frame.scales.variance
             inverse = np.divide(1, variance, out=np.zeros_like(variance), where=variance > 1e-290)
-            vars(self)["known_leverage"] = self.design.distances(inverse) + 1
+            vars(self)["known_leverage"] = np.add(self.design.distances(inverse), 1, dtype=np.float32)
         assert self.known_leverage is not None
         return self.known_leverage
 

@@ -12,7 +12,8 @@ def draw(curvature: Floats, weights: Floats, leverage: Floats, size: float, floo
     Every row counts as having `floor` times the mean curvature more than it has, so that directions in which the
     loss is nearly flat are still seen.
     """
-    index, boost = np.empty(len(weights) + 1, np.intp), np.empty(len(weights) + 1)
+    room = int(min(len(weights), 1.5 * size + 200)) + 1
+    index, boost = np.empty(room, np.intp), np.empty(room)
     count = _draw(curvature, weights, leverage, float(size), floor, index, boost)
     return index[:count].copy(), 1 / boost[:count]
 
@@ -45,4 +46,5 @@ def _draw(
         chance = rate * (weights[i] * leverage[i] * (curvature[i] + lift))
         index[count], chances[count] = i, min(1.0, chance)
         count += np.int64(mixed >> np.uint64(11)) * 2.0**-53 < chance
+        count = min(count, len(index) - 1)
     return count

@@ -38,7 +38,7 @@ def pivot(tile: Floats, state: State, target: float, budget: int) -> None:
             in_basis[entry] = 1
             size += 1
 
-    spent = idle = 0
+    spent, idle = np.intp(0), 0
     while spent < budget and idle < _IDLE_STEPS:
         spent += (size + 8) * (len(coef) + 2 * size)
         if size > 1:

@@ -4,6 +4,8 @@ Maximises residual·d - d'Kd/2 over changes d that sum to 0 and keep `coef + d` 
 time. Pairs are chosen by the second-order rule of Fan, Chen and Lin (2005).
 """
 
+from typing import Any
+
 import numpy as np
 
 from margrave.arrays import Floats
@@ -40,7 +42,8 @@ def smo(tile: Floats, state: State, target: float, limit: int, work: Floats) -> 
         no_fall[k] = 0.0 if real and coef[k] > low[k] else _BARRED
     zeros = load(diagonal, 0) * 0.0
 
-    rising, falling, move = 0, 0, 0.0
+    rising, falling = 0, 0
+    move: Any = 0.0
     for step in range(limit):
         best = zeros - 2 * _BARRED
         for k in range(0, width, WIDTH):

@@ -82,11 +82,9 @@ class _State:
         # Each row's dual value, over minus its weight.
         self._shares = np.zeros((rows.count, loss.outputs))
         lanes = 2 if self._work() >= max(_TWO_LANES_FROM, 8 * rows.n_columns) else 1
-        if isinstance(loss, Softmax):
-            padded = -(-loss.outputs // _CLASS_PADDING) * _CLASS_PADDING
-            self._copies = np.zeros((lanes, rows.n_columns + 1, padded), np.float32)
-        else:
-            self._copies = np.zeros((lanes, rows.n_columns + 1, 1))
+        # A softmax's rows of coefficients are padded, and kept in float32, so that their updates vectorise.
+        width = -(-loss.outputs // _CLASS_PADDING) * _CLASS_PADDING if loss.outputs > 1 else 1
+        self._copies: Floats = np.zeros((lanes, rows.n_columns + 1, width), np.float32 if width > 1 else np.float64)
 
     def resume(self, start: Point) -> None:
         rows, loss = self.rows, self.problem.loss

@@ -107,12 +107,12 @@ def visit_softmax(
     for position in range(len(order)):
         i = order[position]
         _prefetch_row(starts, stops, indices, values, order[min(position + 2, len(order) - 1)])
-        norm = constant
+        norm = np.float64(constant)
         for k in range(width):
             scores[k] = coefficients[-1, k]
         for entry in range(starts[i], stops[i]):
             j, value = indices[entry], np.float32(values[entry])
-            norm += value * value
+            norm += np.float64(value) ** 2
             for k in range(width):
                 scores[k] += coefficients[j, k] * value
         largest, total = scores[0], 0.0

@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from margrave.arrays import Floats, Ints
-from margrave.matrices.storage import stacked
+from margrave.matrices.storage import extended
 from margrave.problems.certificate import relative_gap
 from margrave.problems.linear.losses import Hinge
 from margrave.problems.linear.problem import LinearProblem, Point
@@ -41,7 +41,7 @@ def near_margin(
         smooth = replace(problem, loss=Hinge(softness, 1.0))
         start = roughly(solve_smooth(smooth, start, 0.0), 2e-3 * softness)
         coefficients = start.measured_from(problem.frame.origin)
-        losses, in_corner = np.sum(rows.each(partial(_loss_and_corner, coefficients, softness)), axis=0)
+        losses, in_corner = rows.total(partial(_loss_and_corner, coefficients, softness))
         best = Step(start, penalty.scale * (losses + penalty.value(coefficients)))
         yield best
         # Rows that stay in a narrowing corner lie on the margin itself, and must all be kept.
@@ -55,7 +55,7 @@ def near_margin(
         solution = drive(solve_small(small, start, tolerance / 4), Stopping(tolerance / 4))
         bound = max(bound, solution.certificate.objective * (1 - solution.certificate.gap))
         coefficients = solution.point.measured_from(problem.frame.origin)
-        losses, _ = np.sum(rows.each(partial(_loss_and_corner, coefficients, softness)), axis=0)
+        losses, _ = rows.total(partial(_loss_and_corner, coefficients, softness))
         objective = penalty.scale * (losses + penalty.value(coefficients))
         improved = objective <= best.objective * (1 + tolerance / 4)
         if improved:
@@ -101,7 +101,7 @@ class _Split:
             design.transposed_times(members)[:-1].T + design.centre if len(merged) else np.empty((0, rows.n_columns))
         )
         near = np.flatnonzero(groups == _NEAR)
-        matrix = stacked([design.matrix.rows(near).to_array(), centroids])
+        matrix = extended(design.matrix.rows(near), centroids)
         signs, weights = (
             np.append(rows.targets[near], 2.0 * (merged % 2) - 1),
             np.append(rows.weights[near], totals[merged]),

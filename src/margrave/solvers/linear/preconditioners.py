@@ -21,6 +21,8 @@ LARGEST_FACTOR = 6000
 LARGEST_JOINT_FACTOR = 1200
 _SINGLE_PRECISION_FROM = 48
 _ALWAYS_BY_COLUMNS = 200
+# On wide data the full diagonal would scatter the many eigenvalues that equal the ridge (Hsia, Chiang and Lin 2018).
+_WIDE_SHARE = 0.03
 
 
 class Care(IntEnum):
@@ -49,16 +51,20 @@ def factored(hessian: Hessian, rows_each: float = np.inf, care: Care = Care.QUIC
 def diagonal(rows: Rows, loss: Loss, fit: Fit, ridge: float) -> Operator:
     """By the exact diagonal, after centring the columns where the curvature is."""
     assert rows.frame is not None
-    moments, totals = map(sum, zip(*rows.each(partial(_moments_at, loss, fit)), strict=True))
-    return _without_common_shift(by_moments(moments, totals, rows.frame.scales.centre, rows.has_intercept, ridge))
+    moments, totals = rows.total(partial(_moments_at, loss, fit))
+    share = 1.0 if rows.count > rows.n_columns else _WIDE_SHARE
+    return _without_common_shift(
+        by_moments(moments, totals, rows.frame.scales.centre, rows.has_intercept, ridge, share)
+    )
 
 
-def by_moments(moments: Floats, totals: Floats, centre: Floats, constant: float, ridge: float) -> Operator:
+def by_moments(
+    moments: Floats, totals: Floats, centre: Floats, constant: float, ridge: float, share: float = _WIDE_SHARE
+) -> Operator:
     """The diagonal preconditioner, from `Hessian.moments`."""
     (sums, squares), totals = moments, np.where(totals > 0, totals, 1.0)
     means = constant * sums / totals
-    # The full diagonal would scatter the many eigenvalues that equal the ridge (Hsia, Chiang and Lin 2018).
-    entries = 0.03 * np.maximum(squares - means * sums, 1e-12 * squares) + ridge
+    entries = share * np.maximum(squares - means * sums, 1e-12 * squares) + ridge
     inverse = np.divide(1, entries, out=np.zeros_like(entries), where=entries > 1e-290)
     return _recentred(lambda gradient: gradient * inverse, means - centre[:, None], totals)
 

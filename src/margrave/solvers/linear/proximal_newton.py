@@ -75,10 +75,10 @@ def proximal_newton(problem: LinearProblem, here: Evaluation, tolerance: float) 
 
 
 def _working_set(problem: LinearProblem, here: Evaluation) -> Ints:
-    used = here.coefficients[:-1].any(axis=1)
+    used = np.asarray(here.coefficients[:-1].any(axis=1))
     excess = np.abs(here.gradient[:-1]).max(axis=1) - problem.penalty.l1
     newcomers = np.flatnonzero((excess > 0) & ~used)
-    room = max(_LEAST_NEWCOMERS, 3 * np.count_nonzero(used))
+    room = max(_LEAST_NEWCOMERS, 3 * int(used.sum()))
     if len(newcomers) > room:
         spread = np.sqrt(problem.frame.scales.variance[newcomers]) + 1e-150
         newcomers = newcomers[np.argpartition(excess[newcomers] / spread, -room)[-room:]]

@@ -29,6 +29,7 @@ def stopping_at_separation(
     step = next(steps)
     flat = 1e-10 * step.objective
     yield step
+    direction: Floats | None
     for following in steps:
         previous, step = step, following
         if not step.settled and previous.objective - step.objective < flat:
