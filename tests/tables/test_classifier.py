@@ -230,3 +230,13 @@ def test_full_width_letters_are_the_same_level(scorecard):
 )
 def test_scikit_learns_checks_of_bad_input(check):
     getattr(estimator_checks, check)("TableClassifier", TableClassifier(C=1))
+
+
+@pytest.mark.parametrize("model", ["logistic", "linear-svm"])
+def test_a_rough_search_on_wide_rows_still_ends_in_a_proved_fit(monkeypatch, model):
+    monkeypatch.setattr(fitting, "_PRODUCTS_IN_A_DEAR_PASS", 0)
+    y = np.arange(300) % 3
+    X = sp.hstack([sp.random(300, 400, 0.03, random_state=0), sp.csr_array(np.eye(3)[y])]).tocsr()
+    fitted = TableClassifier(model=model, refit=False).fit(X, y)
+    assert len(fitted.result_.training.tuning.Cs) == 5 and fitted.result_.evaluation.accuracy == 1
+    assert fitted.certificate_.gap <= 1e-6 and fitted.predict_proba(X)[np.arange(300), y].min() > 0.5

@@ -56,7 +56,7 @@ class Recipe:
     def estimator(self, *, probability: bool = False) -> Any:
         options = self._shared_options() | {"C": self.C or 1.0}
         if self.kind == "logistic":
-            options |= self._given("solver", "learning_rate") | {"l1_ratio": self._l1_ratio}
+            options |= self._given("solver", "learning_rate") | {"l1_ratio": self.l1_ratio}
             options |= {"firth": True} if self.settings.firth else {}
         else:
             options["probability"] = probability
@@ -64,18 +64,18 @@ class Recipe:
             options["gamma"] = self.gamma or "scale"
         return _ESTIMATORS[self.kind](**options)
 
-    def searcher(self, folds: Folds, rows: Examples, *, coarse: bool = False) -> Any:
-        """The cross-validating form, which tunes whatever is not settled. A `coarse` one tries every other C."""
+    def searcher(self, folds: Folds, rows: Examples) -> Any:
+        """The cross-validating form, which tunes whatever is not settled."""
         options = self._shared_options() | self._given("scoring") | {"cv": folds}
         if self.C is not None:
             options["Cs"] = [self.C]
-        elif self.kind != "svm" and self.settings.scale and not self._l1_ratio:
+        elif self.kind != "svm" and self.settings.scale and not self.l1_ratio:
             # On scaled columns the score rises steadily towards its peak, so the grid can start small and widen.
             # That spares the fits at a large C, which are the slowest and are seldom chosen.
             mean_weight = 1.0 if rows.weights is None else rows.weights.mean()
-            options["Cs"] = Axis(_FIRST_CS[:: 1 + coarse] / mean_weight, can_widen=True)
+            options["Cs"] = Axis(_FIRST_CS / mean_weight, can_widen=True)
         if self.kind == "logistic":
-            options["l1_ratios"] = [self._l1_ratio]
+            options["l1_ratios"] = [self.l1_ratio]
         else:
             options["probability"] = self.settings.probability
         if self.kind == "svm" and self.gamma is not None:
@@ -94,9 +94,9 @@ class Recipe:
             return shown | {"penalty": estimator.penalty, "loss": estimator.loss}
         if math.isinf(C):
             return shown | {"penalty": "Firth" if self.settings.firth else "none"}
-        shown["penalty"] = {0.0: "l2", 1.0: "l1"}.get(self._l1_ratio, "elasticnet")
-        if 0 < self._l1_ratio < 1:
-            shown["l1_ratio"] = self._l1_ratio
+        shown["penalty"] = {0.0: "l2", 1.0: "l1"}.get(self.l1_ratio, "elasticnet")
+        if 0 < self.l1_ratio < 1:
+            shown["l1_ratio"] = self.l1_ratio
         return shown | self._given("solver", "learning_rate")
 
     def row_weights(self, rows: Examples) -> Floats:
@@ -115,7 +115,7 @@ class Recipe:
         return {class_position(classes, label, "--class-weight"): weight for label, weight in weights.items()}
 
     @property
-    def _l1_ratio(self) -> float:
+    def l1_ratio(self) -> float:
         return _L1_RATIOS[self.settings.penalty] if self.settings.l1_ratio is None else self.settings.l1_ratio
 
     def _shared_options(self) -> dict[str, Any]:

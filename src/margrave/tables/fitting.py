@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from margrave.arrays import Floats
 from margrave.runtime.progress import current_watcher
@@ -22,6 +23,7 @@ from margrave.tables.splits import Folds
 _ENOUGH_HELD_OUT, _ENOUGH_WHEN_DEAR, _ENOUGH_OF_A_CLASS = 50_000, 5000, 200
 _PRODUCTS_IN_A_DEAR_PASS = 2e7
 _ROUGH_GAP = 1e-2
+_INTERPOLATING_PULL = {"logistic": 100, "linear-svm": 10}  # C times a row's squared length
 # Past twice this many rows, the wide grid is searched on a sample, and only the best point's neighbours on them all.
 _ROUGH_SEARCH_ROWS = 4000
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
@@ -56,11 +58,16 @@ def fit_on_folds(recipe: Recipe, data: Prepared, folds: Folds, prepare: Preparer
     if not wants_scores:
         held_out = np.cumsum([len(test) for _, test in reversed(folds)])
         folds = folds[-1 - int(np.searchsorted(held_out, _enough_held_out(recipe, data))) :]
-    if recipe.kind == "svm" or recipe.is_settled or not _is_dear(recipe, data):
-        return _searched(recipe, data, folds, recipe.searcher(folds, data.rows))
-    # Scores settle long before the last digits of the objective do, so only the chosen fit needs its proof.
-    searcher = recipe.searcher(folds, data.rows, coarse=True).set_params(tol=_ROUGH_GAP)
-    return refitted(_searched(recipe, data, folds, searcher), data)
+    searcher = recipe.searcher(folds, data.rows)
+    if recipe.is_settled:
+        return _searched(recipe, data, folds, searcher)
+    if recipe.kind == "svm" and len(data.rows) > 2 * _ROUGH_SEARCH_ROWS:
+        searcher.set_params(**_narrow_grid(recipe, data, folds[-2:]))
+    elif _is_vast(recipe, data):
+        # The last digits of the objective take most of the time, and only the chosen fit needs them.
+        searcher.set_params(Cs=_coarse_grid(recipe, data), tol=_ROUGH_GAP)
+        return refitted(_searched(recipe, data, folds, searcher), data)
+    return _searched(recipe, data, folds, searcher)
 
 
 def fit_settled(recipe: Recipe, data: Prepared, *, probability: bool = False) -> Fit:
@@ -89,9 +96,20 @@ def _is_dear(recipe: Recipe, data: Prepared) -> bool:
     return recipe.kind == "svm" or data.features.size * len(recipe.target.classes) > _PRODUCTS_IN_A_DEAR_PASS
 
 
+def _is_vast(recipe: Recipe, data: Prepared) -> bool:
+    """A dear L2 fit on sparse rows with more features than rows, whose scores need not be exact for a threshold."""
+    is_wide = sp.issparse(data.features) and data.features.shape[1] > len(data.rows)
+    is_ridge = recipe.kind != "svm" and not recipe.l1_ratio
+    return is_ridge and is_wide and _is_dear(recipe, data) and not goal_of(recipe.settings)
+
+
+def _coarse_grid(recipe: Recipe, data: Prepared) -> Floats:
+    """It ends where the rows are all but interpolated. Past that, fits cost much more and differ little."""
+    mean_pull = np.mean(recipe.row_weights(data.rows) * np.ravel(data.features.power(2).sum(axis=1)))
+    return np.asarray(np.logspace(-4, 0, 5) * _INTERPOLATING_PULL[recipe.kind] / mean_pull)
+
+
 def _searched(recipe: Recipe, data: Prepared, folds: Folds, estimator: Any) -> Fit:
-    if recipe.kind == "svm" and not recipe.is_settled and len(data.rows) > 2 * _ROUGH_SEARCH_ROWS:
-        estimator.set_params(**_narrow_grid(recipe, data, folds[-2:]))
     estimator.fit(data.features, data.rows.codes, sample_weight=data.rows.weights)
     search = estimator.search_
     along_C = (slice(None), *search.best[:-1])
