@@ -150,7 +150,7 @@ def _calibrated(fit: Fit, rows: Examples, scores: Floats) -> Fit:
 def _scored(fit: Fit, store: Store, part: Part) -> tuple[Examples, Floats]:
     """The part's rows, without their inputs, and their raw scores."""
     current_watcher()("testing", 0.0)
-    scores, codes, weights = stacked(store.partitions(part).run(partial(_with_scores, fit.scorer.machine)))
+    scores, codes, weights = stacked(list(store.partitions(part).run(partial(_with_scores, fit.scorer.machine))))
     return Examples(None, codes.astype(np.intp), weights), scores
 
 
