@@ -240,3 +240,14 @@ def test_a_rough_search_on_wide_rows_still_ends_in_a_proved_fit(monkeypatch, mod
     fitted = TableClassifier(model=model, refit=False).fit(X, y)
     assert len(fitted.result_.training.tuning.Cs) == 5 and fitted.result_.evaluation.accuracy == 1
     assert fitted.certificate_.gap <= 1e-6 and fitted.predict_proba(X)[np.arange(300), y].min() > 0.5
+
+
+def test_a_column_that_spans_all_of_floating_point():
+    frame = loans().with_columns(huge=(pl.col("age") - 45).sign() * 1e308)
+    assert TableClassifier(C=1).fit(frame, "outcome").result_.evaluation.roc_auc > 0.8
+
+
+def test_the_targets_name_shows_that_a_row_of_numbers_is_the_header(tmp_path):
+    rows = "".join(f"{n % 7},{n % 5},{n % 3},{'ab'[n % 2]}\n" for n in range(40))
+    (tmp_path / "t").write_text("450,520,610,kind\n" + rows)
+    assert TableClassifier(C=1).fit(tmp_path / "t", "kind").model_.encoder.names == ("450", "520", "610")

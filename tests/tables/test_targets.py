@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from margrave import InputError
-from margrave.tables.targets import LabelReader, learn_target
+from margrave.tables.targets import LabelReader, label_counts, learn_target
 
 
 def target_of(counts, positive=None):
@@ -59,3 +59,8 @@ def test_unknown_labels_are_named_and_a_full_stop_is_forgiven():
 def test_unusable_targets(counts, message):
     with pytest.raises(InputError, match=message):
         target_of(counts)
+
+
+def test_padding_after_a_label_makes_no_new_class():
+    counts = label_counts(pl.Series(["no", "yes", "yes", "yes\0\0", "\0"]))
+    assert learn_target({"y": counts}, None, from_file=True).classes.tolist() == ["no", "yes"]

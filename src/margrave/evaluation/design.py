@@ -1,6 +1,7 @@
 """A linear model with the rows that it was fitted on, and what its features mean."""
 
 import math
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -99,7 +100,8 @@ class Design:
         """For each term, a power of ten that is a modest change in its own units."""
         rows = self.X[:: max(1, self.X.shape[0] // _ROWS_FOR_RANGES)]
         ranges = rows.max(axis=0) - rows.min(axis=0)
-        ranges = np.ravel(ranges.toarray() if sp.issparse(ranges) else ranges) * [term.scale for term in self.terms]
+        ranges = np.ravel(ranges.toarray() if sp.issparse(ranges) else ranges).tolist()
+        ranges = [min(span * term.scale, sys.float_info.max) for span, term in zip(ranges, self.terms, strict=True)]
         return [1.0 if not span or 0.5 <= span < 100 else 10.0 ** (math.floor(math.log10(span)) - 1) for span in ranges]
 
 

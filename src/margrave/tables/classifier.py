@@ -27,7 +27,7 @@ from margrave.tables.prediction import Predictions
 from margrave.tables.reading.layout import ReadOptions
 from margrave.tables.result import Result
 from margrave.tables.settings import Settings, check_settings
-from margrave.tables.sources import batches, is_pattern, whole
+from margrave.tables.sources import batches, is_pattern, training_source, whole
 from margrave.tables.targets import Target
 from margrave.tables.training import TestTable, train
 
@@ -78,7 +78,7 @@ class TableClassifier(Settings, ClassifierMixin, BaseEstimator):
 
                 self.result_, self.estimator_ = train_on_files(self, X, roles, held_out, options, scheduler)
             else:
-                source = whole(X, options)
+                source = training_source(X, y, options)
                 self.result_, self.estimator_ = train(self, source, roles.resolved(source), held_out)
         self.model_ = self.result_.model
         if self.model_.summary is not None and self.model_.summary.separated:

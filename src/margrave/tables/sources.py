@@ -54,6 +54,18 @@ def whole(X: Any, options: ReadOptions, like: Layout | None = None) -> Source:
     return of_table(read_table(X, options, like))
 
 
+def training_source(X: Any, target: Any, options: ReadOptions) -> Source:
+    """A first row that looks like data is a header after all if it holds the target's name."""
+    source = whole(X, options)
+    if source.layout is None or source.layout.header or options.header is not None:
+        return source
+    name = target[0] if isinstance(target, list) and len(target) == 1 else target
+    if not isinstance(name, str) or name.isdecimal():
+        return source
+    is_header = any((cells.str.strip_chars() == name).arg_true().to_list() == [0] for cells in source.written)
+    return whole(X, replace(options, header=True)) if is_header else source
+
+
 def batches(model: TableModel, X: Any, options: ReadOptions) -> Iterator[Source]:
     """X in pieces of bounded size, read as the model's training file was. A file's last piece has all its notes."""
     optional = (*model.targets, *filter(None, [model.weight_column]))

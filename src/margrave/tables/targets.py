@@ -161,7 +161,7 @@ def _comparable(column: pl.Series) -> pl.Series:
 
 
 def _key(label: Any) -> str:
-    text = " ".join(str(label).split()).casefold()
+    text = " ".join(str(label).replace("\0", " ").split()).casefold()
     number = _WHOLE_NUMBER.fullmatch(text)
     return number[1] if number else text
 
