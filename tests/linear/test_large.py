@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.preprocessing import normalize
 
-from margrave import LinearSVC, LogisticRegression
+from margrave import LinearSVC, LogisticRegression, SeparationWarning
 from tests.linear.reference import objective
 from tests.linear.test_optimum import MODELS
 
@@ -82,6 +82,21 @@ def test_wide_rows_beside_a_column_of_timestamps(name):
     model = clone(model).fit(sp.hstack([X, 1.7e9 + 86_400 * days]), y)
     scaled = clone(model).fit(sp.hstack([X, 100 * days]), y)
     assert model.certificate_.objective == pytest.approx(scaled.certificate_.objective, rel=2e-6)
+
+
+def test_wide_separated_rows_end_with_a_warning():
+    X, y = words(6500, 9000, 2)
+    with pytest.warns(SeparationWarning):
+        model = LogisticRegression(C=np.inf).fit(X, y)
+    assert model.score(X, y) == 1
+
+
+def test_a_weak_l1_penalty_on_raw_wide_columns():
+    r = np.random.RandomState(6)
+    X, y = r.rand(100, 3000) * 500, r.rand(100) < 0.5
+    model = LogisticRegression(l1_ratio=1, max_iter=60).fit(X, y)
+    assert model.certificate_.converged
+    assert np.count_nonzero(model.coef_) < 100
 
 
 def test_many_classes_get_a_factor_each():

@@ -9,6 +9,9 @@ from margrave.runtime.threads import raise_if_cancelled
 
 Point = TypeVar("Point")
 
+# The objective itself is known no better than this.
+_ROUNDING = 1e-14
+
 
 @dataclass(frozen=True)
 class Step(Generic[Point]):
@@ -59,5 +62,7 @@ def drive(steps: Iterable[Step[Point]], stopping: Stopping) -> Solution[Point]:
         message = (
             "The problem is too ill-conditioned for the optimum to be proved. Scale the columns, lower C or raise tol."
         )
-    certificate = Certificate(curve[-1], float(step.gap), converged, step.caveat or message)
+    certificate = Certificate(
+        curve[-1], max(float(step.gap), min(_ROUNDING, stopping.tolerance)), converged, step.caveat or message
+    )
     return Solution(step.point, certificate, curve)

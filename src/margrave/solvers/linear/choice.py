@@ -29,7 +29,7 @@ from margrave.solvers.linear.hard_margin import hard_margin
 from margrave.solvers.linear.interior_point import interior_point
 from margrave.solvers.linear.margin_rows import near_margin
 from margrave.solvers.linear.newton_cg import newton_cg
-from margrave.solvers.linear.pilot import pilot_start
+from margrave.solvers.linear.pilot import pilot_start, tightened_start
 from margrave.solvers.linear.proximal_newton import proximal_newton
 from margrave.solvers.linear.quasi_newton import quasi_newton
 from margrave.solvers.linear.separation import stopping_at_separation
@@ -70,7 +70,7 @@ def _steps(problem: LinearProblem, start: Point | None, tolerance: float) -> Ite
         return stopping_at_separation(problem, _smooth(problem, start, tolerance), tolerance)
     if problem.penalty.l1:
         problem = _centred(problem)
-        return proximal_newton(problem, problem.evaluate_start(start), tolerance)
+        return _lasso(problem, start or tightened_start(problem, _lasso), tolerance)
     return (_hinge if problem.loss == HINGE else _smooth)(problem, start, tolerance)
 
 
@@ -79,9 +79,11 @@ def _smooth(problem: LinearProblem, start: Point | None, tolerance: float) -> It
         problem = _centred(problem)
         start = yield from small_newton(problem, problem.starting_coefficients(start))
     price = factor_price(problem, sample_size(problem))
+    # Newton-CG copes badly with a squared hinge on nearly separable rows, so it takes over from one later.
+    patience = min(price, 40) if isinstance(problem.loss, Hinge) else 8
     # Newton's method can use any start, and dual ascent only one of its own.
     if price > _CHEAP_FACTOR and _suits_dual_ascent(problem) and (start is None or start.multipliers is not None):
-        start = (yield from dual_ascent(problem, start, tolerance, patience=8)) or start
+        start = (yield from dual_ascent(problem, start, tolerance, patience)) or start
     problem = _centred(problem)
     if start is None and math.isfinite(price):
         start = pilot_start(problem, _smooth)
@@ -94,10 +96,14 @@ def _smooth(problem: LinearProblem, start: Point | None, tolerance: float) -> It
     yield from quasi_newton(problem, here, tolerance, factored=math.isfinite(price))
 
 
+def _lasso(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
+    return proximal_newton(problem, problem.evaluate_start(start), tolerance)
+
+
 def _hinge(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
     rows, price = problem.rows, factor_price(problem, sample_size(problem))
     if price > _CHEAP_FACTOR / 5 and _suits_dual_ascent(problem):
-        start = (yield from dual_ascent(problem, start, tolerance, patience=min(3 * price, 300))) or start
+        start = (yield from dual_ascent(problem, start, tolerance, patience=min(price, 100))) or start
     problem = _centred(problem)
     # As many rows as make an interior-point step cost about one pass over all of them.
     size = max(5.0 * (rows.n_columns + 1), pass_cost(problem) / (2 * rows.gram_cost(1) + 60), 500)

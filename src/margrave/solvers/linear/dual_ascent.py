@@ -23,7 +23,7 @@ from margrave.runtime.threads import row_ranges, run_all
 from margrave.solvers.driver import Step
 from margrave.solvers.linear import dual_loops as loops
 
-_INTERCEPT_SHARE = 0.01  # of the mean squared norm of the rows
+_INTERCEPT_SHARE = 0.01  # of the median squared norm of the rows
 _TWO_LANES_FROM = 1 << 20
 _ENTRIES_PER_MERGE = 1 << 24
 _CLASS_PADDING = 8
@@ -38,7 +38,7 @@ def dual_ascent(
     state = _State(problem)
     if start is not None and start.multipliers is not None:
         state.resume(start)
-    objective = best_gap = np.inf
+    objective = least_seen = np.inf
     idle, try_below, last_gap = 0.0, tolerance, 1e-300
     while idle <= patience:
         idle += max(len(state.active) / state.rows.count, 0.1)
@@ -49,8 +49,9 @@ def dual_ascent(
         estimate = state.dual_estimate() + seen
         gap = seen * min(1.0, seen / last_gap) / max(estimate, seen, 1e-300)
         last_gap = max(seen, 1e-300)
-        if gap < best_gap / 2:
-            best_gap, idle = gap, 0.0
+        if seen < least_seen / 2:
+            # Steady progress earns more time, since the alternative to a hinge's dual is so much slower.
+            least_seen, idle, patience = seen, 0.0, patience * (1.25 if isinstance(problem.loss, Hinge) else 1)
         if gap > try_below and idle <= patience:
             objective = min(objective, max(estimate, seen))
             yield Step(state.point(), problem.penalty.scale * objective)
@@ -75,7 +76,7 @@ class _State:
         self._pulls = rows.weights / problem.penalty.l2
         some = self._matrix.rows(np.arange(0, rows.count, 1 + rows.count // 256))
         with np.errstate(all="ignore"):
-            norm = some.distances(np.zeros(rows.n_columns), np.ones(rows.n_columns)).mean()
+            norm = np.median(some.distances(np.zeros(rows.n_columns), np.ones(rows.n_columns)))
         self._constant = _INTERCEPT_SHARE * max(norm, 1 / self._pulls.mean()) * rows.has_intercept
         self.active: Ints = np.flatnonzero(rows.weights)
         self._epochs, self._keep_within = 0, np.inf

@@ -1,7 +1,9 @@
-"""A start for a tall problem, from a rough fit of a sample of its rows. It saves the first few passes."""
+"""Starts from rough fits of easier problems."""
 
 from dataclasses import replace
 from functools import partial
+
+import numpy as np
 
 from margrave.arrays import Floats
 from margrave.problems.linear.losses import Loss
@@ -12,10 +14,14 @@ from margrave.solvers.linear.rough import Solver, roughly
 
 _ROWS_PER_COLUMN = 60
 _LEAST_SAVING = 16
+_WEAKENING, _MOST_STAGES = 4, 12
 
 
 def pilot_start(problem: LinearProblem, solve: Solver) -> Point | None:
-    """None where a sample would not pay. Across partitions it always does, since rounds are what count."""
+    """For a tall problem, a fit of a sample of its rows, which saves the first few passes.
+
+    None where that would not pay. Across partitions it always does, since rounds are what count.
+    """
     rows, loss = problem.rows, problem.loss
     size = max(sample_size(problem), drawn_size(problem, _ROWS_PER_COLUMN * (rows.n_columns + 1)))
     if isinstance(rows, LocalRows) and rows.count < _LEAST_SAVING * size:
@@ -25,6 +31,18 @@ def pilot_start(problem: LinearProblem, solve: Solver) -> Point | None:
         return None
     sample = rows.gather(partial(_balanced_sample, loss, 1 / (len(totals) * totals), min(size, rows.count / 3)))
     return roughly(solve(replace(problem, rows=replace(sample.packed(), boost=None)), None, 0.0), 1e-3)
+
+
+def tightened_start(problem: LinearProblem, solve: Solver) -> Point | None:
+    """For a weak L1 penalty on wide data, a fit of ever weaker ones. Otherwise more columns enter than there are rows."""
+    if problem.rows.n_columns < problem.rows.count:
+        return None
+    l1, start = problem.penalty.l1, None
+    ratio = np.abs(problem.evaluate_start(None).gradient[:-1]).max() / l1
+    stages = min(int(np.log(max(ratio, 1)) / np.log(_WEAKENING)), _MOST_STAGES)
+    for stronger in np.geomspace(max(ratio, 1) * l1, l1, stages + 1)[1:-1]:
+        start = roughly(solve(replace(problem, penalty=replace(problem.penalty, l1=stronger)), start, 0.0), 0.1)
+    return start
 
 
 def _balanced_sample(loss: Loss, rarity: Floats, size: float, rows: LocalRows) -> LocalRows:

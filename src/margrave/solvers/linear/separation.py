@@ -32,7 +32,9 @@ def stopping_at_separation(
     direction: Floats | None
     for following in steps:
         previous, step = step, following
-        if not step.settled and previous.objective - step.objective < flat:
+        if step.objective < flat:
+            direction = step.point.coefficients
+        elif not step.settled and previous.objective - step.objective < flat:
             direction = step.point.coefficients - previous.point.coefficients
         elif step.settled and step.gap <= tolerance:
             direction = _leap(problem, step, flat)
@@ -42,7 +44,8 @@ def stopping_at_separation(
             break
         yield step
     else:
-        separated = _separated(problem, step, _leap(problem, step, flat))
+        # No proof of an optimum was found, so any part that has gone out of sight is the reason.
+        separated = _separated(problem, step, _leap(problem, step, math.inf))
     if separated:
         yield separated
 
