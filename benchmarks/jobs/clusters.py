@@ -21,6 +21,8 @@ from benchmarks.race import Run, Task, race
 from benchmarks.results import Result
 
 ROWS, COLUMNS, PARTITIONS = 1_000_000, 50, 2 * CORES
+# A round costs Dask some 20 ms however little it does, which only a larger table outweighs.
+LARGE_ROWS = 8_000_000
 MOST_ROUNDS = 15
 PROJECTED_ROWS, PROJECTED_WORKERS, PROJECTED_BYTES_A_SECOND = 1_000_000_000, 100, 1.25e9
 
@@ -43,6 +45,9 @@ def dask() -> Iterator[Result]:
             note = f"off by {errors[OURS]:.0e}; the other by {errors[who]:.0e}"
             yield Result(title, best[OURS].seconds, who, best[who].seconds, target, "s", note, valid)
         yield from _traffic(title, best[OURS])
+    fits = {OURS: _on_dask, _IN_MEMORY: _in_memory}
+    spread, local = (race({who: partial(fit, 2, LARGE_ROWS)}, TIMEOUT, rounds=2)[who][0] for who, fit in fits.items())
+    yield Result(f"Dask, {LARGE_ROWS:,} x {COLUMNS}, 2 classes", spread.seconds, _IN_MEMORY, local.seconds, 0.5)
 
 
 def _errors(classes: int, best: dict[str, Run]) -> dict[str, float]:
@@ -64,13 +69,13 @@ def _traffic(title: str, run: Run) -> Iterator[Result]:
     yield Result(f"{title}: 10^9 rows on {PROJECTED_WORKERS} workers", computing + sending, "", math.nan, 0, note=note)
 
 
-def _in_memory(classes: int) -> Task:
-    X, y = data.generated(ROWS, COLUMNS, classes)
+def _in_memory(classes: int, rows: int = ROWS) -> Task:
+    X, y = data.generated(rows, COLUMNS, classes)
     return Task(lambda: margrave.LogisticRegression().fit(X, y), lambda model: (solution_of(model), None))
 
 
-def _on_dask(classes: int) -> Task:
-    X, y = _distributed(*data.generated(ROWS, COLUMNS, classes))
+def _on_dask(classes: int, rows: int = ROWS) -> Task:
+    X, y = _distributed(*data.generated(rows, COLUMNS, classes))
     return Task(
         lambda: margrave.LogisticRegression().fit(X, y),
         lambda model: (solution_of(model), model.traffic_),

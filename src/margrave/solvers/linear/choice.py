@@ -81,8 +81,8 @@ def _smooth(problem: LinearProblem, start: Point | None, tolerance: float) -> It
     price = factor_price(problem, sample_size(problem))
     # Newton-CG copes badly with a squared hinge on nearly separable rows, so it takes over from one later.
     patience = min(price, 40) if isinstance(problem.loss, Hinge) else 8
-    # Newton's method can use any start, and dual ascent only one of its own.
-    if price > _CHEAP_FACTOR and _suits_dual_ascent(problem) and (start is None or start.multipliers is not None):
+    # A start with a fit is Newton's own, from earlier on a path where dual ascent had already given up.
+    if price > _CHEAP_FACTOR and _suits_dual_ascent(problem) and (start is None or start.fit is None):
         start = (yield from dual_ascent(problem, start, tolerance, patience)) or start
     problem = _centred(problem)
     if start is None and math.isfinite(price):

@@ -36,7 +36,7 @@ def dual_ascent(
 ) -> Generator[Step[Point], None, Point | None]:
     """Gives up when `patience` passes' worth of work fail to halve the gap. Returns where it stands, if anywhere."""
     state = _State(problem)
-    if start is not None and start.multipliers is not None:
+    if start is not None:
         state.resume(start)
     objective = least_seen = np.inf
     idle, try_below, last_gap = 0.0, tolerance, 1e-300
@@ -88,12 +88,15 @@ class _State:
         self._copies: Floats = np.zeros((lanes, rows.n_columns + 1, width), np.float32 if width > 1 else np.float64)
 
     def resume(self, start: Point) -> None:
-        rows, loss = self.rows, self.problem.loss
-        assert start.multipliers is not None
-        duals = loss.nearest_dual(-start.multipliers.reshape(self._shares.shape), rows.targets, rows.weights)
+        """From its multipliers, or else its slopes; unless those are worse than none, as after a change of C."""
+        rows, loss, coefficients = self.rows, self.problem.loss, start.measured_from(self._origin).astype(np.float64)
+        duals = rows.slopes_and_curvature(loss, coefficients)[0] if start.multipliers is None else -start.multipliers
+        duals = loss.nearest_dual(duals.reshape(self._shares.shape), rows.targets, rows.weights)
         self._shares = -duals / np.maximum(rows.weights, 1e-300)[:, None]
         self._copies[:, :, : loss.outputs] = rows.design.transposed_times(-duals) / self.problem.penalty.l2
-        self._copies[:, -1, : loss.outputs] = start.measured_from(self._origin)[-1]
+        self._copies[:, -1, : loss.outputs] = coefficients[-1]
+        if not self.dual_estimate() > 0:
+            self._shares[:] = self._copies[:] = 0
 
     def epoch(self) -> float:
         """Visits each active row once. Returns the sum of their gaps."""

@@ -34,7 +34,7 @@ def pilot_start(problem: LinearProblem, solve: Solver) -> Point | None:
 
 
 def tightened_start(problem: LinearProblem, solve: Solver) -> Point | None:
-    """For a weak L1 penalty on wide data, a fit of ever weaker ones. Otherwise more columns enter than there are rows."""
+    """For a weak L1 penalty on wide data, fits of ever weaker ones. Else more columns enter than there are rows."""
     if problem.rows.n_columns < problem.rows.count:
         return None
     l1, start = problem.penalty.l1, None
