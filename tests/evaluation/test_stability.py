@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
 
-from margrave.evaluation.stability import bin_counts, distribution, stability, stability_from_counts
+from margrave.evaluation.stability import bin_counts, distribution, stability_from_counts
+
+
+def stability(name, reference, values):
+    return stability_from_counts(name, reference, bin_counts(reference, values))
 
 
 def test_the_index_of_known_shares():

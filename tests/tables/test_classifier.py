@@ -13,7 +13,7 @@ from sklearn.utils import estimator_checks
 
 import margrave
 from margrave import InputError, TableClassifier
-from margrave.tables import cautions, fitting
+from margrave.tables import cautions, shortcuts
 
 pytestmark = pytest.mark.filterwarnings("ignore::margrave.tables.cautions.LeakWarning")
 
@@ -144,7 +144,7 @@ def test_one_circle_inside_another(settings):
 
 
 def test_a_kernel_search_that_starts_on_a_sample(monkeypatch):
-    monkeypatch.setattr(fitting, "_ROUGH_SEARCH_ROWS", 60)
+    monkeypatch.setattr(shortcuts, "ROUGH_SEARCH_ROWS", 60)
     result = TableClassifier("svm").fit(circles(), "y").result_
     assert result.evaluation.accuracy == 1 and len(result.training.tuning.Cs) == 3
 
@@ -234,7 +234,7 @@ def test_scikit_learns_checks_of_bad_input(check):
 
 @pytest.mark.parametrize("model", ["logistic", "linear-svm"])
 def test_a_rough_search_on_wide_rows_still_ends_in_a_proved_fit(monkeypatch, model):
-    monkeypatch.setattr(fitting, "_PRODUCTS_IN_A_DEAR_PASS", 0)
+    monkeypatch.setattr(shortcuts, "_PRODUCTS_IN_A_DEAR_PASS", 0)
     y = np.arange(300) % 3
     X = sp.hstack([sp.random(300, 400, 0.03, random_state=0), sp.csr_array(np.eye(3)[y])]).tocsr()
     fitted = TableClassifier(model=model, refit=False).fit(X, y)

@@ -30,10 +30,6 @@ def distribution(values: Any, weights: Floats | None = None) -> Distribution:
     return Distribution(edges, levels, counts / counts.sum())
 
 
-def stability(name: str, reference: Distribution, values: Any, weights: Floats | None = None) -> Stability:
-    return stability_from_counts(name, reference, bin_counts(reference, values, weights))
-
-
 def bin_counts(reference: Distribution, values: Any, weights: Floats | None = None) -> Floats:
     """The weight in each bin of `reference`, scaled to add up to the number of rows."""
     if reference.edges is None:

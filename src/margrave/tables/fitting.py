@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from margrave.arrays import Floats
 from margrave.runtime.progress import current_watcher
 from margrave.scoring.scorer import Scorer
+from margrave.tables import shortcuts
 from margrave.tables.columns.encoder import Encoder
 from margrave.tables.estimators import Recipe
 from margrave.tables.examples import Examples
@@ -19,14 +19,7 @@ from margrave.tables.result import Tuning
 from margrave.tables.settings import goal_of
 from margrave.tables.splits import Folds
 
-# Held-out rows that are plenty for tuning and calibration. Fits that are dear make do with fewer.
-_ENOUGH_HELD_OUT, _ENOUGH_WHEN_DEAR, _ENOUGH_OF_A_CLASS = 50_000, 5000, 200
-_PRODUCTS_IN_A_DEAR_PASS = 2e7
 _ROUGH_GAP = 1e-2
-_INTERPOLATING_PULL = {"logistic": 100, "linear-svm": 10}  # C times a row's squared length
-# Past twice this many rows, the wide grid is searched on a sample, and only the best point's neighbours on them all.
-_ROUGH_SEARCH_ROWS = 4000
-_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @dataclass(frozen=True)
@@ -56,16 +49,15 @@ def fit_on_folds(recipe: Recipe, data: Prepared, folds: Folds, prepare: Preparer
         scores = _out_of_fold(recipe, data.rows, folds, prepare)
         return replace(fit_settled(recipe, data), out_of_fold=scores, folds=len(folds))
     if not wants_scores:
-        held_out = np.cumsum([len(test) for _, test in reversed(folds)])
-        folds = folds[-1 - int(np.searchsorted(held_out, _enough_held_out(recipe, data))) :]
+        folds = shortcuts.enough_folds(recipe, data, folds)
     searcher = recipe.searcher(folds, data.rows)
     if recipe.is_settled:
         return _searched(recipe, data, folds, searcher)
-    if recipe.kind == "svm" and len(data.rows) > 2 * _ROUGH_SEARCH_ROWS:
-        searcher.set_params(**_narrow_grid(recipe, data, folds[-2:]))
-    elif _is_vast(recipe, data):
+    if recipe.kind == "svm" and len(data.rows) > 2 * shortcuts.ROUGH_SEARCH_ROWS:
+        searcher.set_params(**shortcuts.narrow_grid(recipe, data, folds[-2:]))
+    elif shortcuts.is_vast(recipe, data):
         # The last digits of the objective take most of the time, and only the chosen fit needs them.
-        searcher.set_params(Cs=_coarse_grid(recipe, data), tol=_ROUGH_GAP)
+        searcher.set_params(Cs=shortcuts.coarse_grid(recipe, data), tol=_ROUGH_GAP)
         return refitted(_searched(recipe, data, folds, searcher), data)
     return _searched(recipe, data, folds, searcher)
 
@@ -85,30 +77,6 @@ def refitted(fit: Fit, data: Prepared) -> Fit:
     return replace(fit, data=again.data, estimator=again.estimator, scorer=scorer)
 
 
-def _enough_held_out(recipe: Recipe, data: Prepared) -> float:
-    rows = data.rows
-    sizes = rows.codes.sum(axis=0) if recipe.target.multilabel else np.bincount(rows.codes)
-    for_rarest = _ENOUGH_OF_A_CLASS * len(rows) / max(1, int(sizes.min()))
-    return max(for_rarest, _ENOUGH_WHEN_DEAR if _is_dear(recipe, data) else _ENOUGH_HELD_OUT)
-
-
-def _is_dear(recipe: Recipe, data: Prepared) -> bool:
-    return recipe.kind == "svm" or data.features.size * len(recipe.target.classes) > _PRODUCTS_IN_A_DEAR_PASS
-
-
-def _is_vast(recipe: Recipe, data: Prepared) -> bool:
-    """A dear L2 fit on sparse rows with more features than rows, whose scores need not be exact for a threshold."""
-    is_wide = sp.issparse(data.features) and data.features.shape[1] > len(data.rows)
-    is_ridge = recipe.kind != "svm" and not recipe.l1_ratio
-    return is_ridge and is_wide and _is_dear(recipe, data) and not goal_of(recipe.settings)
-
-
-def _coarse_grid(recipe: Recipe, data: Prepared) -> Floats:
-    """It ends where the rows are all but interpolated. Past that, fits cost much more and differ little."""
-    mean_pull = np.mean(recipe.row_weights(data.rows) * np.ravel(data.features.power(2).sum(axis=1)))
-    return np.asarray(np.logspace(-4, 0, 5) * _INTERPOLATING_PULL[recipe.kind] / mean_pull)
-
-
 def _searched(recipe: Recipe, data: Prepared, folds: Folds, estimator: Any) -> Fit:
     estimator.fit(data.features, data.rows.codes, sample_weight=data.rows.weights)
     search = estimator.search_
@@ -119,21 +87,6 @@ def _searched(recipe: Recipe, data: Prepared, folds: Folds, estimator: Any) -> F
     settled = replace(recipe, C=float(estimator.C_), gamma=getattr(estimator, "gamma_", recipe.gamma))
     scorer = replace(estimator.scorer_, classes=recipe.target.classes)
     return Fit(settled, data, estimator, scorer, search.out_of_fold, len(folds), tuning if recipe.C is None else None)
-
-
-def _narrow_grid(recipe: Recipe, data: Prepared, folds: Folds) -> dict[str, list[float]]:
-    """The values near those that suit a sample. More rows can bear a narrower kernel, so gamma only rises."""
-    rows = data.rows
-    # A small class is kept whole, or the sample might have too few of it to tell the grid points apart.
-    sizes = np.bincount(rows.codes)
-    share = _ROUGH_SEARCH_ROWS * np.maximum(1 / len(rows), 0.1 / len(sizes) / sizes)
-    # Evenly spread, not drawn: a draw could repeat the one that made the folds.
-    sample = np.flatnonzero(np.arange(len(rows)) * _GOLDEN_RATIO % 1 < share[rows.codes])
-    sampled_folds: Folds = [(np.flatnonzero(np.isin(sample, a)), np.flatnonzero(np.isin(sample, b))) for a, b in folds]
-    rough = recipe.searcher(sampled_folds, rows).set_params(probability=False)
-    rough.fit(data.features[sample], rows.codes[sample], sample_weight=rows.take(sample).weights)
-    grid = {"Cs": [rough.C_ / 4, rough.C_, rough.C_ * 4]} if recipe.C is None else {}
-    return grid | ({"gammas": [rough.gamma_, rough.gamma_ * 3]} if recipe.gamma is None else {})
 
 
 def _out_of_fold(recipe: Recipe, rows: Examples, folds: Folds, prepare: Preparer) -> Floats:
