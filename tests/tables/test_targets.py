@@ -64,3 +64,10 @@ def test_unusable_targets(counts, message):
 def test_padding_after_a_label_makes_no_new_class():
     counts = label_counts(pl.Series(["no", "yes", "yes", "yes\0\0", "\0"]))
     assert learn_target({"y": counts}, None, from_file=True).classes.tolist() == ["no", "yes"]
+
+
+def test_a_full_stop_a_loose_accent_or_wide_letters_make_no_new_class():
+    cells = ["sé"] * 3 + ["no"] * 4 + ["se\u0301", "no.", "ｎｏ"]
+    target = target_of(cells)
+    assert target.classes.tolist() == ["no", "sé"]
+    assert LabelReader(target).codes(pl.DataFrame({"y": cells[-3:]})).tolist() == [1, 0, 0]

@@ -11,6 +11,7 @@ import polars as pl
 
 from margrave.arrays import Ints, Labels
 from margrave.errors import InputError
+from margrave.tables.columns.frames import name_key
 from margrave.wording import counted, listed
 
 MAX_CLASSES = 1000
@@ -161,7 +162,7 @@ def _comparable(column: pl.Series) -> pl.Series:
 
 
 def _key(label: Any) -> str:
-    text = " ".join(str(label).replace("\0", " ").split()).casefold()
+    text = name_key(str(label).replace("\0", " "))
     number = _WHOLE_NUMBER.fullmatch(text)
     return number[1] if number else text
 
@@ -173,6 +174,8 @@ def _is_plain_integer(key: str) -> bool:
 def _merged_spellings(counts: Counter[Any]) -> Counter[Any]:
     """Each class under its most common spelling, without the blanks."""
     keys = {label: _key(label) for label in counts if _key(label) not in _BLANKS}
+    plain = set(keys.values())
+    keys = {label: key[:-1] if key.endswith(".") and key[:-1] in plain else key for label, key in keys.items()}
     sure = set(keys.values()) - _LIKELY_BLANKS
     if len(sure) == 2 or (len(sure) > 2 and all(map(_WHOLE_NUMBER.fullmatch, sure))):
         keys = {label: key for label, key in keys.items() if key in sure}
