@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from margrave.errors import InputError as InputError
+    from margrave.errors import LeakWarning as LeakWarning
     from margrave.errors import NotSeparableError as NotSeparableError
     from margrave.errors import SeparationWarning as SeparationWarning
     from margrave.estimators.linear_svc import LinearSVC as LinearSVC
@@ -27,6 +28,7 @@ __version__ = "0.1.0"
 _MODULE_OF = {
     "Certificate": "problems.certificate",
     "InputError": "errors",
+    "LeakWarning": "errors",
     "LinearSVC": "estimators.linear_svc",
     "LinearSVCCV": "estimators.linear_svc_cv",
     "LogisticRegression": "estimators.logistic",

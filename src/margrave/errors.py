@@ -9,5 +9,9 @@ class NotSeparableError(InputError):
     """A hard margin was asked for, and no boundary separates the classes."""
 
 
+class LeakWarning(UserWarning):
+    """One column gives the target away."""
+
+
 class SeparationWarning(UserWarning):
     """Some columns separate the classes, so the unpenalised estimate is infinite."""

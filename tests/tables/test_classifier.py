@@ -12,10 +12,10 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.utils import estimator_checks
 
 import margrave
-from margrave import InputError, TableClassifier
+from margrave import InputError, LeakWarning, TableClassifier
 from margrave.tables import cautions, shortcuts
 
-pytestmark = pytest.mark.filterwarnings("ignore::margrave.tables.cautions.LeakWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::margrave.errors.LeakWarning")
 
 
 def loans(rows=400, seed=0):
@@ -103,7 +103,7 @@ def test_copies_under_new_ids_do_not_flatter_the_test():
     ],
 )
 def test_a_copy_of_the_target_is_left_out_and_a_perfect_predictor_is_flagged(column, options, kept):
-    with pytest.warns(cautions.LeakWarning, match="'written_off'"):
+    with pytest.warns(LeakWarning, match="'written_off'"):
         result = TableClassifier(C=1, **options).fit(loans().with_columns(written_off=column), "outcome").result_
     assert "'written_off'" in result.warnings[0]
     assert ("written_off" in result.model.encoder.names) == (result.evaluation.accuracy > 0.95) == kept

@@ -14,6 +14,7 @@ from margrave.runtime.threads import raise_if_cancelled, row_ranges, run_all
 _BLOCK_ENTRIES = 1 << 19
 _THREADED_ENTRIES = 1 << 18
 _STACKED_ROWS, _STACKED_OUTPUTS = 64, 16
+_WIDE, _FEW = 2000, 30
 _GRAM_CHUNK_ENTRIES = 1 << 17
 _GRAM_LANES = 8
 _GRAM_LANE_COST = 2e5
@@ -39,6 +40,10 @@ class DenseMatrix(Matrix):
         self._is_packed = self._is_view and array.dtype == np.float64 and 8 in array.strides and array.flags.aligned
 
     def times(self, coef: Floats) -> Floats:
+        # An L1 penalty leaves so few coefficients on wide rows that picking out their columns is faster.
+        if self.shape[1] >= _WIDE and np.count_nonzero(coef) < self.shape[1] / _FEW:
+            used = np.flatnonzero(coef.any(axis=1))
+            return self.to_array()[:, used] @ coef[used]
         stack, rest = self._stacked(coef.shape[1])
         if stack is None:
             return rest @ coef

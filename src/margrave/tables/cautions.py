@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from margrave.errors import InputError
+from margrave.errors import InputError, LeakWarning
 from margrave.evaluation.results import Evaluation, Summary
 from margrave.tables.columns.encoder import Encoder
 from margrave.tables.columns.leaks import copies_of_target
@@ -15,10 +15,6 @@ from margrave.wording import counted, listed
 
 _PRACTICAL_ROWS_TUNED, _PRACTICAL_ROWS = 40_000, 100_000
 _FEW_TEST_ROWS = 10
-
-
-class LeakWarning(UserWarning):
-    """One column gives the target away."""
 
 
 def check_task(settings: Settings, target: Target) -> None:

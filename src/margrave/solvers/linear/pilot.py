@@ -14,6 +14,8 @@ from margrave.solvers.linear.rough import Solver, roughly
 
 _ROWS_PER_COLUMN = 60
 _LEAST_SAVING = 16
+# A penalty is weak when the one that keeps every coefficient at 0 is this many times stronger.
+_WEAK = 300
 _WEAKENING, _MOST_STAGES = 4, 12
 
 
@@ -39,8 +41,10 @@ def tightened_start(problem: LinearProblem, solve: Solver) -> Point | None:
         return None
     l1, start = problem.penalty.l1, None
     ratio = np.abs(problem.evaluate_start(None).gradient[:-1]).max() / l1
-    stages = min(int(np.log(max(ratio, 1)) / np.log(_WEAKENING)), _MOST_STAGES)
-    for stronger in np.geomspace(max(ratio, 1) * l1, l1, stages + 1)[1:-1]:
+    if ratio < _WEAK:
+        return None
+    stages = min(int(np.log(ratio) / np.log(_WEAKENING)), _MOST_STAGES)
+    for stronger in np.geomspace(ratio * l1, l1, stages + 1)[1:-1]:
         start = roughly(solve(replace(problem, penalty=replace(problem.penalty, l1=stronger)), start, 0.0), 0.1)
     return start
 
