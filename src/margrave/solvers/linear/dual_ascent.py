@@ -16,7 +16,7 @@ from margrave.arrays import Floats, Ints
 from margrave.matrices.sparse import SparseMatrix
 from margrave.problems.certificate import relative_gap
 from margrave.problems.linear.duality import dual_bound
-from margrave.problems.linear.losses import Hinge, Softmax
+from margrave.problems.linear.losses import HINGE, Hinge, Softmax
 from margrave.problems.linear.problem import LinearProblem, Point
 from margrave.problems.linear.rows import LocalRows
 from margrave.runtime.threads import row_ranges, run_all
@@ -39,7 +39,7 @@ def dual_ascent(
     if start is not None:
         state.resume(start)
     objective = least_seen = np.inf
-    idle, try_below, last_gap = 0.0, tolerance, 1e-300
+    idle, try_below, last_gap = 0.0, tolerance * (1.7 if problem.loss == HINGE else 1), 1e-300
     while idle <= patience:
         idle += max(len(state.active) / state.rows.count, 0.1)
         # The gaps are measured as rows are visited, so they lag; the gap now is smaller by about one epoch's rate.
@@ -86,6 +86,7 @@ class _State:
         # A softmax's rows of coefficients are padded, and kept in float32, so that their updates vectorise.
         width = -(-loss.outputs // _CLASS_PADDING) * _CLASS_PADDING if loss.outputs > 1 else 1
         self._copies: Floats = np.zeros((lanes, rows.n_columns + 1, width), np.float32 if width > 1 else np.float64)
+        self._steady = self._copies[0]
 
     def resume(self, start: Point) -> None:
         """From its multipliers, or else its slopes; unless those are worse than none, as after a change of C."""
@@ -115,6 +116,11 @@ class _State:
             if lanes == 2:
                 loops.average(*self._copies.reshape(2, -1))
         self._copies[:, -1, :outputs] += self._constant * (self._pulls @ self._shares)
+        if self.problem.loss == HINGE:
+            # The hinge feels the jitter of w at first order, and a running mean of w has half as much.
+            self._steady = self._copies[0] + (0.65 * (self._steady - self._copies[0]) if self._epochs > 8 else 0.0)
+        else:
+            self._steady = self._copies[0]
         self._keep_within = _SHRINKING_MARGIN * max(result[1] for result in results)
         self.active = self.active[self.active >= 0]
         return sum(result[0] for result in results)
@@ -141,7 +147,7 @@ class _State:
 
     def point(self) -> Point:
         """A view of the coefficients, good until the next epoch."""
-        return Point(self._copies[0, :, : self.problem.loss.outputs], self._origin)
+        return Point(self._steady[:, : self.problem.loss.outputs], self._origin)
 
     def prove(self) -> tuple[Point, float, float]:
         """The point, its objective and its gap. Rows that were set aside in error become active again."""

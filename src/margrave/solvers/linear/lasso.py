@@ -15,7 +15,7 @@ from margrave.solvers.linear.quadratic_models import QuadraticModel
 _MOST_ROUNDS = 8
 _MOST_DROPS = 50
 # While many signs are still wrong, a long solve is wasted.
-_ROUGH_PRODUCTS, _FINE_PRODUCTS = 15, 80
+_ROUGH_PRODUCTS, _FINE_PRODUCTS = 10, 40
 
 
 def minimise_model(model: QuadraticModel, start: Floats, gradient: Floats, l1: float, fine: bool) -> Floats:

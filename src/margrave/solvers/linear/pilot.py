@@ -16,6 +16,7 @@ _ROWS_PER_COLUMN = 60
 _LEAST_SAVING = 16
 # A penalty is weak when the one that keeps every coefficient at 0 is this many times stronger.
 _WEAK = 300
+_FEW_ROWS = 2500
 _WEAKENING, _MOST_STAGES = 4, 12
 
 
@@ -36,8 +37,8 @@ def pilot_start(problem: LinearProblem, solve: Solver) -> Point | None:
 
 
 def tightened_start(problem: LinearProblem, solve: Solver) -> Point | None:
-    """For a weak L1 penalty on wide data, fits of ever weaker ones. Else more columns enter than there are rows."""
-    if problem.rows.n_columns < problem.rows.count:
+    """For a weak L1 penalty on few rows, fits of ever weaker ones. Else more columns enter than there are rows."""
+    if problem.rows.count > min(problem.rows.n_columns, _FEW_ROWS):
         return None
     l1, start = problem.penalty.l1, None
     ratio = np.abs(problem.evaluate_start(None).gradient[:-1]).max() / l1
