@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
 
 from margrave import LinearSVC, LogisticRegression, SeparationWarning
@@ -97,6 +98,15 @@ def test_a_weak_l1_penalty_on_raw_wide_columns():
     model = LogisticRegression(l1_ratio=1, max_iter=60).fit(X, y)
     assert model.certificate_.converged
     assert np.count_nonzero(model.coef_) < 100
+
+
+@pytest.mark.parametrize("name", ["logistic", "softmax", "squared", "hinge"])
+def test_dual_ascent_cut_short_reports_its_true_objective(name):
+    model, n_classes = MODELS[name]
+    X, y = words(6500, 9000, n_classes)
+    with pytest.warns(ConvergenceWarning, match="max_iter=2"):
+        model = clone(model).set_params(max_iter=2).fit(X, y)
+    assert model.certificate_.objective == pytest.approx(objective(model, X, y), rel=1e-9)
 
 
 def test_many_classes_get_a_factor_each():

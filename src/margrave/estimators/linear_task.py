@@ -89,7 +89,7 @@ class LinearTask:
 
 
 def machine_of(points: Sequence[Point]) -> LinearMachine:
-    coefficients = np.concatenate([point.measured_from(0.0).T for point in points], dtype=np.float64)
+    coefficients = np.concatenate([point.measured_from(0.0).T for point in points])
     intercept = coefficients[:, -1].copy()
     if len(points) < len(intercept):
         # A softmax is the same after any common shift. Like scikit-learn, report the one that sums to 0.

@@ -24,7 +24,7 @@ class Point:
     fit: Fit | None = None
 
     def measured_from(self, origin: Floats | float) -> Floats:
-        coefficients = self.coefficients.copy()
+        coefficients = np.array(self.coefficients, dtype=np.float64, order="C")
         coefficients[-1] += (origin - self.origin) @ coefficients[:-1]
         return coefficients
 

@@ -57,8 +57,19 @@ def solve_path(
             start = replace(start, multipliers=start.multipliers * (previous.scale / penalty.scale))
         problem = LinearProblem(rows, loss, penalty, exact_coefficients or penalty.absent)
         solution = drive(_steps(problem, start, stopping.tolerance), stopping)
+        if solution.certificate.gap == 1 and not penalty.absent:
+            solution = _with_exact_objective(problem, solution)
         start = None if solution.point.separating else solution.point
         yield replace(solution, point=replace(solution.point, fit=None))
+
+
+def _with_exact_objective(problem: LinearProblem, solution: Solution[Point]) -> Solution[Point]:
+    """A fit cut short may have ended on a step whose objective was only estimated."""
+    problem = _centred(problem)
+    objective = problem.penalty.scale * problem.evaluate(problem.starting_coefficients(solution.point)).value
+    return Solution(
+        solution.point, replace(solution.certificate, objective=objective), [*solution.loss_curve[:-1], objective]
+    )
 
 
 def _steps(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
@@ -78,7 +89,7 @@ def _smooth(problem: LinearProblem, start: Point | None, tolerance: float) -> It
     if is_small(problem):
         problem = _centred(problem)
         start = yield from small_newton(problem, problem.starting_coefficients(start))
-    price = factor_price(problem, sample_size(problem))
+    price = _price(problem)
     # Newton-CG copes badly with a squared hinge on nearly separable rows, so it takes over from one later.
     patience = min(price, 40) if isinstance(problem.loss, Hinge) else 8
     # A start with a fit is Newton's own, from earlier on a path where dual ascent had already given up.
@@ -101,7 +112,7 @@ def _lasso(problem: LinearProblem, start: Point | None, tolerance: float) -> Ite
 
 
 def _hinge(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
-    rows, price = problem.rows, factor_price(problem, sample_size(problem))
+    rows, price = problem.rows, _price(problem)
     if price > _CHEAP_FACTOR / 5 and _suits_dual_ascent(problem):
         start = (yield from dual_ascent(problem, start, tolerance, patience=min(price, 100))) or start
     problem = _centred(problem)
@@ -115,9 +126,11 @@ def _hinge(problem: LinearProblem, start: Point | None, tolerance: float) -> Ite
 
 
 def _all_rows_hinge(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
-    return interior_point(
-        problem, start, tolerance, factored=math.isfinite(factor_price(problem, sample_size(problem)))
-    )
+    return interior_point(problem, start, tolerance, factored=math.isfinite(_price(problem)))
+
+
+def _price(problem: LinearProblem) -> float:
+    return factor_price(problem, sample_size(problem))
 
 
 def _suits_dual_ascent(problem: LinearProblem) -> bool:

@@ -90,7 +90,7 @@ class _State:
 
     def resume(self, start: Point) -> None:
         """From its multipliers, or else its slopes; unless those are worse than none, as after a change of C."""
-        rows, loss, coefficients = self.rows, self.problem.loss, start.measured_from(self._origin).astype(np.float64)
+        rows, loss, coefficients = self.rows, self.problem.loss, start.measured_from(self._origin)
         duals = rows.slopes_and_curvature(loss, coefficients)[0] if start.multipliers is None else -start.multipliers
         duals = loss.nearest_dual(duals.reshape(self._shares.shape), rows.targets, rows.weights)
         self._shares = -duals / np.maximum(rows.weights, 1e-300)[:, None]

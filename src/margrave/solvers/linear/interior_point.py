@@ -42,10 +42,14 @@ def interior_point(
     for _ in range(_MOST_STEPS):
         shown = _CLEARANCE * coefficients
         value = loss.evaluate(_CLEARANCE * scores, signs, weights, np.empty_like(scores))[0] + penalty.value(shown)
-        complementarity = float(weights @ np.einsum("ki,ki->i", state[:2], state[2:]))
-        multipliers = signs * weights * state[0]
+        complementarity = _complementarity(state, weights)
         if complementarity < 3 * tolerance * value:
-            bound = max(bound, dual_bound(rows, loss, penalty, coefficients, -multipliers[:, None], (1 - 1e-9) * value))
+            bound = max(
+                bound,
+                dual_bound(
+                    rows, loss, penalty, coefficients, -(signs * weights * state[0])[:, None], (1 - 1e-9) * value
+                ),
+            )
         gap = relative_gap(value, bound)
         # The last digits cost a step or two, and tell the support vectors from the other rows.
         settled = gap <= tolerance * (1e-5 if start is None else 0.04)
@@ -64,23 +68,9 @@ def interior_point(
         if idle > _PATIENCE or (complementarity < 1e-14 * value and gap <= tolerance):
             break
 
-        curvature = 1 / (state[2] / state[0] + state[3] / state[1])
-        hessian = Hessian(rows, loss, curvature[:, None], penalty.l2)
-        solve = (
-            preconditioners.factored(hessian, care=preconditioners.Care.EXTREME)
-            if factored
-            else preconditioners.by_moments(*hessian.moments(), design.centre, design.constant, penalty.l2)
+        length, moves, change, shifts = _direction(
+            problem, coefficients, scores, state, complementarity / value, factored
         )
-        moves, targets = np.zeros_like(state), np.empty(rows.count)
-        aim = 0.0
-        for refine in (not factored, not factored or complementarity < 1e-3 * value):
-            _fill_targets(state, moves, aim, signs, scores[:, 0], targets)
-            pulls = multipliers + signs * weights * curvature * targets
-            gradient = -penalty.with_ridge(-design.transposed_times(pulls[:, None]), coefficients)
-            change = _refined(hessian, solve, gradient) if refine else solve(gradient)
-            shifts = design.times(change)
-            length, reached = _fill_moves(state, aim, signs, weights, curvature, targets, shifts[:, 0], moves)
-            aim = (reached / complementarity) ** 3 * complementarity / (2 * weights.sum())
         if not length > 0:
             break
         length *= max(0.99, 1 - max(complementarity / value, 1e-4))
@@ -89,6 +79,38 @@ def interior_point(
         scores = design.times(coefficients) if complementarity < 1e-3 * value else scores + length * shifts
     assert best is not None
     yield Step(best.point, best.objective, relative_gap(best.objective / penalty.scale, bound))
+
+
+def _direction(
+    problem: LinearProblem, coefficients: Floats, scores: Floats, state: Floats, remaining: float, factored: bool
+) -> tuple[float, Floats, Floats, Floats]:
+    """The longest feasible step, and a unit step's change to the state, the coefficients and the scores."""
+    rows, penalty = problem.rows, problem.penalty
+    assert isinstance(rows, LocalRows)
+    signs, weights, design = rows.targets, rows.weights, rows.design
+    curvature = 1 / (state[2] / state[0] + state[3] / state[1])
+    hessian = Hessian(rows, problem.loss, curvature[:, None], penalty.l2)
+    if factored:
+        solve = preconditioners.factored(hessian, care=preconditioners.Care.EXTREME)
+    else:
+        solve = preconditioners.by_moments(*hessian.moments(), design.centre, design.constant, penalty.l2)
+
+    moves, targets = np.zeros_like(state), np.empty(rows.count)
+    complementarity, aim = _complementarity(state, weights), 0.0
+    # The predictor aims at the optimum, and how far it gets sets the corrector's aim.
+    for refine in (not factored, not factored or remaining < 1e-3):
+        _fill_targets(state, moves, aim, signs, scores[:, 0], targets)
+        pulls = signs * weights * (state[0] + curvature * targets)
+        gradient = -penalty.with_ridge(-design.transposed_times(pulls[:, None]), coefficients)
+        change = _refined(hessian, solve, gradient) if refine else solve(gradient)
+        shifts = design.times(change)
+        length, reached = _fill_moves(state, aim, signs, weights, curvature, targets, shifts[:, 0], moves)
+        aim = (reached / complementarity) ** 3 * complementarity / (2 * weights.sum())
+    return length, moves, change, shifts
+
+
+def _complementarity(state: Floats, weights: Floats) -> float:
+    return float(weights @ np.einsum("ki,ki->i", state[:2], state[2:]))
 
 
 def _central_state(slacks: Floats, product: float) -> Floats:
