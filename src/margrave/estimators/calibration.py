@@ -4,7 +4,7 @@ import numpy as np
 
 from margrave.arrays import Floats, Ints
 from margrave.estimators.multiclass import binary_problems
-from margrave.scoring.scorer import Scheme
+from margrave.scoring.scorer import Scheme, log_sigmoid
 
 _MAX_STEPS = 100
 _FLAT_SLOPE = 1e-6
@@ -64,7 +64,7 @@ class _Problems:
     def _newton(self, x: Floats, targets: Floats, flat: Floats, free_offset: bool) -> tuple[Floats, Floats]:
         def measure(lines: Floats) -> tuple[Floats, Floats]:
             log_odds = self._by_row(lines[0]) * x + self._by_row(lines[1])
-            softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
+            softplus = -log_sigmoid(-log_odds)
             return self._sums(softplus - targets * log_odds), np.exp(log_odds - softplus)
 
         flat_losses, chances = measure(flat)

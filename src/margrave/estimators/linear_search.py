@@ -57,13 +57,9 @@ class LinearSearch:
     def start_near(self, point: GridPoint) -> list[Point]:
         """For each problem, the mean of the folds' solutions, which is close to that of all rows."""
         by_problem = zip(*(self._solutions[fold, point] for fold in range(len(self._ledger.folds))), strict=True)
-        origin = self._origin
-        return [Point(np.mean([s.point.measured_from(origin) for s in folds], axis=0), origin) for folds in by_problem]
-
-    @property
-    def _origin(self) -> Floats:
         assert self.task.rows.frame is not None
-        return self.task.rows.frame.origin
+        origin = self.task.rows.frame.origin
+        return [Point(np.mean([s.point.measured_from(origin) for s in folds], axis=0), origin) for folds in by_problem]
 
     def _fit_grid(self, grid: list[Floats]) -> None:
         *others, Cs = (values.tolist() for values in grid)

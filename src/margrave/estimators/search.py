@@ -17,7 +17,7 @@ from margrave.estimators.inputs import TrainingSet
 from margrave.matrices.device import take_rows
 from margrave.runtime.progress import current_watcher
 from margrave.scoring.linear import LinearMachine
-from margrave.scoring.scorer import Machine, Scheme, Scorer, identity_calibration
+from margrave.scoring.scorer import Machine, Scheme, Scorer, identity_calibration, log_sigmoid
 from margrave.scoring.search import Search
 
 GridPoint = tuple[float, ...]
@@ -148,7 +148,7 @@ class _FoldModel(CertifiedClassifier):
 def _log_loss(scorer: Scorer, scores: Floats, codes: Ints, weights: Floats) -> float:
     if scorer.scheme in ("binary", "multilabel"):
         margins = scorer.decisions(scores).reshape(scores.shape) * (2.0 * codes.reshape(scores.shape) - 1)
-        losses = (np.maximum(-margins, 0) + np.log1p(np.exp(-np.abs(margins)))).mean(axis=1)
+        losses = -log_sigmoid(margins).mean(axis=1)
     else:
         losses = -scorer.log_probabilities(scorer.decisions(scores))[np.arange(len(codes)), codes]
     return float(weights @ losses / weights.sum())

@@ -58,8 +58,8 @@ class Scorer:
     def log_probabilities(self, decisions: Floats) -> Floats:
         """A column per class or label. Meaningful only with a calibration."""
         if self.scheme == "binary":
-            return _log_sigmoid(np.stack([-decisions, decisions], axis=1))
-        logs = decisions if self.scheme == "softmax" else _log_sigmoid(decisions)
+            return log_sigmoid(np.stack([-decisions, decisions], axis=1))
+        logs = decisions if self.scheme == "softmax" else log_sigmoid(decisions)
         if self.scheme == "multilabel":
             return logs
         logs = logs - logs.max(axis=1, keepdims=True)
@@ -81,8 +81,8 @@ def identity_calibration(outputs: int) -> Floats:
 
 
 def sigmoid(log_odds: Floats) -> Floats:
-    return np.exp(_log_sigmoid(log_odds))
+    return np.exp(log_sigmoid(log_odds))
 
 
-def _log_sigmoid(log_odds: Floats) -> Floats:
+def log_sigmoid(log_odds: Floats) -> Floats:
     return np.asarray(np.minimum(log_odds, 0) - np.log1p(np.exp(-np.abs(log_odds))))
