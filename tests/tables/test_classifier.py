@@ -13,7 +13,7 @@ from sklearn.utils import estimator_checks
 
 import margrave
 from margrave import InputError, LeakWarning, TableClassifier
-from margrave.tables import cautions, shortcuts
+from margrave.tables.training import cautions, shortcuts
 
 pytestmark = pytest.mark.filterwarnings("ignore::margrave.errors.LeakWarning")
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from margrave.tables.examples import Examples
-from margrave.tables.holdout import plan_holdout
-from margrave.tables.splits import RandomSplitter, TimeSplitter
+from margrave.tables.training.holdout import plan_holdout
+from margrave.tables.training.splits import RandomSplitter, TimeSplitter
 
 
 def splitter_of(codes, keys=None, groups=None):

@@ -18,10 +18,8 @@ from margrave.evaluation.results import Evaluation
 from margrave.problems.certificate import Certificate
 from margrave.runtime.progress import current_watcher
 from margrave.tables.assessment import Assessment, LabelledBatches, assess
-from margrave.tables.cautions import separation_warning
-from margrave.tables.estimators import Recipe
 from margrave.tables.examples import Roles
-from margrave.tables.inference import design_for
+from margrave.tables.explaining.design import design_for
 from margrave.tables.model import TableModel
 from margrave.tables.prediction import Predictions
 from margrave.tables.reading.layout import ReadOptions
@@ -29,7 +27,9 @@ from margrave.tables.result import Result
 from margrave.tables.settings import Settings, check_settings
 from margrave.tables.sources import batches, is_pattern, training_source, whole
 from margrave.tables.targets import Target
-from margrave.tables.training import TestTable, train
+from margrave.tables.training.cautions import separation_warning
+from margrave.tables.training.in_memory import TestTable, train
+from margrave.tables.training.recipe import Recipe
 
 
 class TableClassifier(Settings, ClassifierMixin, BaseEstimator):

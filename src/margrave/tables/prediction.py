@@ -53,7 +53,7 @@ class Predictions:
         self._file_notes: tuple[str, ...] = ()
         self._reasons = None
         if reasons:
-            from margrave.tables.reasons import Reasons
+            from margrave.tables.explaining.reasons import Reasons
 
             self._reasons = Reasons(model, reasons)
 

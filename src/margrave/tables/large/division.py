@@ -8,7 +8,7 @@ import polars as pl
 
 from margrave.arrays import Floats, Ints
 from margrave.tables.examples import Examples
-from margrave.tables.splits import are_patterns, numbered
+from margrave.tables.training.splits import are_patterns, numbered
 
 
 class Part(IntEnum):

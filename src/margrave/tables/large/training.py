@@ -14,27 +14,27 @@ from margrave.evaluation.evaluate import evaluate_outcomes
 from margrave.runtime.progress import current_watcher
 from margrave.scoring.scorer import Machine
 from margrave.tables.assessment import model_outcomes
-from margrave.tables.cautions import check_task, leak_warnings
-from margrave.tables.choosing import decision_for, model_of
 from margrave.tables.columns.encoder import Encoder
-from margrave.tables.describing import Account, Population, result_of
-from margrave.tables.estimators import Recipe
 from margrave.tables.examples import Examples, Roles
-from margrave.tables.fitting import Fit, fit_on_folds
-from margrave.tables.holdout import plan_holdout, row_keys, split_manner
 from margrave.tables.large.dealing import Block, Dealer, stacked
 from margrave.tables.large.division import Division, Part
 from margrave.tables.large.stores import Store, storage
 from margrave.tables.large.survey import Survey
 from margrave.tables.libsvm_text import is_libsvm
-from margrave.tables.preparing import Preparer
 from margrave.tables.reading.files import partitions
 from margrave.tables.reading.layout import ReadOptions
 from margrave.tables.result import Result
 from margrave.tables.settings import Settings, goal_of
 from margrave.tables.sources import is_path
 from margrave.tables.targets import LabelReader, Target, learn_target
-from margrave.tables.training import TestTable, evaluate_on_table, train
+from margrave.tables.training.cautions import check_task, leak_warnings
+from margrave.tables.training.choosing import decision_for, model_of
+from margrave.tables.training.describing import Account, Population, result_of
+from margrave.tables.training.fitting import Fit, fit_on_folds
+from margrave.tables.training.holdout import plan_holdout, row_keys, split_manner
+from margrave.tables.training.in_memory import TestTable, evaluate_on_table, train
+from margrave.tables.training.preparing import Preparer
+from margrave.tables.training.recipe import Recipe
 from margrave.wording import counted
 
 

@@ -8,16 +8,16 @@ import numpy as np
 from margrave.arrays import Floats
 from margrave.runtime.progress import current_watcher
 from margrave.scoring.scorer import Scorer
-from margrave.tables import shortcuts
 from margrave.tables.columns.encoder import Encoder
-from margrave.tables.estimators import Recipe
 from margrave.tables.examples import Examples
 from margrave.tables.model import REVERSED_SIGN
 from margrave.tables.points import reversed_signs
-from margrave.tables.preparing import Prepared, Preparer
 from margrave.tables.result import Tuning
 from margrave.tables.settings import goal_of
-from margrave.tables.splits import Folds
+from margrave.tables.training import shortcuts
+from margrave.tables.training.preparing import Prepared, Preparer
+from margrave.tables.training.recipe import Recipe
+from margrave.tables.training.splits import Folds
 
 _ROUGH_GAP = 1e-2
 

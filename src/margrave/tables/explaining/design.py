@@ -7,11 +7,11 @@ import numpy as np
 from margrave.arrays import Features
 from margrave.evaluation.design import Design, Term
 from margrave.tables.columns.category import CategoryColumn
-from margrave.tables.effects import spans
-from margrave.tables.estimators import Recipe
 from margrave.tables.examples import Examples
+from margrave.tables.explaining.effects import spans
 from margrave.tables.model import TableModel
 from margrave.tables.settings import is_unpenalised
+from margrave.tables.training.recipe import Recipe
 
 
 def design_for(model: TableModel, recipe: Recipe, rows: Examples, features: Features, estimator: Any = None) -> Design:

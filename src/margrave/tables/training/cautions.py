@@ -8,9 +8,9 @@ from margrave.errors import InputError, LeakWarning
 from margrave.evaluation.results import Evaluation, Summary
 from margrave.tables.columns.encoder import Encoder
 from margrave.tables.columns.leaks import copies_of_target
-from margrave.tables.preparing import COPY_OF_TARGET, Prepared
 from margrave.tables.settings import Settings, goal_of
 from margrave.tables.targets import Target
+from margrave.tables.training.preparing import COPY_OF_TARGET, Prepared
 from margrave.wording import counted, listed
 
 _PRACTICAL_ROWS_TUNED, _PRACTICAL_ROWS = 40_000, 100_000

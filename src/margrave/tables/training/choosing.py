@@ -9,16 +9,16 @@ from margrave.evaluation.results import ThresholdChoice
 from margrave.evaluation.thresholds import threshold_for
 from margrave.runtime.progress import current_watcher, watching
 from margrave.tables.assessment import model_outcomes
-from margrave.tables.estimators import Recipe
 from margrave.tables.examples import Examples
-from margrave.tables.fitting import Fit, fit_on_folds
 from margrave.tables.model import Kind, TableModel
 from margrave.tables.points import PointScale
-from margrave.tables.preparing import Prepared, Preparer
 from margrave.tables.result import Candidate
 from margrave.tables.settings import Settings, goal_of
-from margrave.tables.splits import Folds
 from margrave.tables.targets import Target
+from margrave.tables.training.fitting import Fit, fit_on_folds
+from margrave.tables.training.preparing import Prepared, Preparer
+from margrave.tables.training.recipe import Recipe
+from margrave.tables.training.splits import Folds
 
 MOST_ROWS_FOR_AUTO_KERNEL = 20_000
 # A later, more complex kind must lower the log loss by this share to be chosen.

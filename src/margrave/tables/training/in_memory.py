@@ -8,20 +8,20 @@ import numpy as np
 
 from margrave.runtime.progress import current_watcher
 from margrave.tables.assessment import Assessment, LabelledBatches
-from margrave.tables.cautions import announce_large_kernel_fit, check_task, leak_warnings
-from margrave.tables.choosing import best_fit, decision_for, model_of
-from margrave.tables.describing import Account, result_of
 from margrave.tables.examples import Examples, Roles
-from margrave.tables.fitting import refitted
-from margrave.tables.holdout import plan_holdout, row_keys, split_manner
 from margrave.tables.model import TableModel
-from margrave.tables.preparing import COPY_OF_TARGET, Prepared, Preparer
 from margrave.tables.reading.layout import ReadOptions
 from margrave.tables.result import Result
 from margrave.tables.settings import Settings
 from margrave.tables.sources import Source, batches, is_path
-from margrave.tables.splits import are_patterns, numbered
 from margrave.tables.targets import LabelReader, learn_target
+from margrave.tables.training.cautions import announce_large_kernel_fit, check_task, leak_warnings
+from margrave.tables.training.choosing import best_fit, decision_for, model_of
+from margrave.tables.training.describing import Account, result_of
+from margrave.tables.training.fitting import refitted
+from margrave.tables.training.holdout import plan_holdout, row_keys, split_manner
+from margrave.tables.training.preparing import COPY_OF_TARGET, Prepared, Preparer
+from margrave.tables.training.splits import are_patterns, numbered
 from margrave.wording import counted
 
 

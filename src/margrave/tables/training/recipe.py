@@ -19,8 +19,8 @@ from margrave.estimators.svc_cv import SVCCV
 from margrave.tables.examples import Examples
 from margrave.tables.model import Kind
 from margrave.tables.settings import Settings, is_unpenalised
-from margrave.tables.splits import Folds
 from margrave.tables.targets import Target, class_position
+from margrave.tables.training.splits import Folds
 
 _ESTIMATORS = {"logistic": LogisticRegression, "linear-svm": LinearSVC, "svm": SVC}
 _SEARCHERS = {"logistic": LogisticRegressionCV, "linear-svm": LinearSVCCV, "svm": SVCCV}

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from margrave.arrays import Features, Floats, Ints
 from margrave.errors import InputError
 from margrave.tables.columns.encoder import Encoder
-from margrave.tables.effects import class_coefficients
+from margrave.tables.explaining.effects import class_coefficients
 from margrave.tables.model import TableModel
 
 MAX_REASONS = 100

@@ -9,17 +9,17 @@ from margrave.evaluation.results import Evaluation, Summary, ThresholdChoice
 from margrave.evaluation.summary import summarize_design
 from margrave.scoring.linear import LinearMachine
 from margrave.tables.assessment import with_references
-from margrave.tables.boundary import boundary_of
-from margrave.tables.cautions import separation_warning, thin_evidence
-from margrave.tables.choosing import MOST_ROWS_FOR_AUTO_KERNEL, model_of
 from margrave.tables.columns.features import CellCounts
-from margrave.tables.effects import linear_effects, row_shares, shuffle_effects
 from margrave.tables.examples import Examples, Roles
-from margrave.tables.fitting import Fit
-from margrave.tables.inference import design_for
+from margrave.tables.explaining.boundary import boundary_of
+from margrave.tables.explaining.design import design_for
+from margrave.tables.explaining.effects import linear_effects, row_shares, shuffle_effects
 from margrave.tables.model import TableModel
 from margrave.tables.reading.layout import Layout
 from margrave.tables.result import Candidate, ColumnUse, Result, Training
+from margrave.tables.training.cautions import separation_warning, thin_evidence
+from margrave.tables.training.choosing import MOST_ROWS_FOR_AUTO_KERNEL, model_of
+from margrave.tables.training.fitting import Fit
 from margrave.wording import counted
 
 _MOST_SUMMARY_LINES = 3000

@@ -4,10 +4,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from margrave.arrays import Floats
-from margrave.tables.estimators import Recipe
-from margrave.tables.preparing import Prepared
 from margrave.tables.settings import goal_of
-from margrave.tables.splits import Folds
+from margrave.tables.training.preparing import Prepared
+from margrave.tables.training.recipe import Recipe
+from margrave.tables.training.splits import Folds
 
 # Held-out rows that are plenty for tuning and calibration. Fits that are dear make do with fewer.
 _ENOUGH_HELD_OUT, _ENOUGH_WHEN_DEAR, _ENOUGH_OF_A_CLASS = 50_000, 5000, 200

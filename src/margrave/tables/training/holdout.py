@@ -9,7 +9,7 @@ import polars as pl
 from margrave.arrays import Ints
 from margrave.tables.columns.encoder import Encoder, SparseEncoder
 from margrave.tables.examples import Examples
-from margrave.tables.splits import RandomSplitter, TimeSplitter, are_patterns, joined, numbered
+from margrave.tables.training.splits import RandomSplitter, TimeSplitter, are_patterns, joined, numbered
 from margrave.wording import counted
 
 

@@ -1,0 +1,1 @@
+"""The steps of a fit. `in_memory.train` runs them in order."""
