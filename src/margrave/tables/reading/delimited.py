@@ -10,11 +10,12 @@ import polars as pl
 
 from margrave.errors import InputError
 from margrave.tables.columns.frames import name_key
-from margrave.tables.reading.header import HEAD_ROWS, Heading, Row, find_heading, own_names, unnamed
-from margrave.tables.reading.layout import Request
+from margrave.tables.reading.header import HEAD_ROWS, find_heading
+from margrave.tables.reading.layout import Heading, Request, Row
+from margrave.tables.reading.names import own_names, unnamed
 from margrave.tables.reading.records import Dialect
 from margrave.tables.reading.rows import with_last, without_end_notes
-from margrave.tables.reading.source import text_blocks
+from margrave.tables.reading.text import text_blocks
 from margrave.wording import counted
 
 # Where two fit, the first wins: a comma is the likeliest to be part of a cell.
@@ -27,12 +28,11 @@ _OTHER_FORMATS = {r'\s*[\[{]\s*[{"]': "JSON", r"(?i)\s*<(\?xml|!doctype|html|tab
 
 def read_delimited(stream: IO[bytes], request: Request) -> tuple[Heading, str, Iterator[pl.DataFrame]]:
     """The heading, the separator, and the rows a block at a time."""
-    blocks = _whole_lines(stream, request)
+    blocks = text_blocks(stream, request)
     first = next(blocks, "")
     _refuse_other_formats(first, request.name)
     skipped = request.options.skip_rows or 0
     first = first.split("\n", skipped)[-1] if skipped <= first.count("\n") else ""
-    request.notes.count("Skipped the first {} row(s), as asked.", skipped)
     separator = request.options.separator
     if declared := re.match(r'"?sep=([\t -!#-~])"?[,;\t]*\n', first):
         first, skipped, separator = first[declared.end() :], skipped + 1, separator or declared[1]
@@ -61,26 +61,6 @@ def _with_row_names(heading: Heading, data: list[Row], request: Request) -> Head
         return heading
     request.notes.add(f"The header has no name for the first column, so it is called {unnamed(0)}.")
     return Heading(own_names(["", *heading.names], request), ["", *heading.header], heading.first_row)
-
-
-def _whole_lines(stream: IO[bytes], request: Request) -> Iterator[str]:
-    """Blocks of lines joined by \\n, without the last line end."""
-    rest, mark = "", "\ufeff"
-    for (block, encoding), last in with_last(text_blocks(stream, request.name, request.options.encoding)):
-        if encoding not in (None, "utf-8"):
-            request.notes.add(f"Read as {encoding} text.")
-        text, mark = rest + block.removeprefix(mark), ""
-        # The \n of a \r\n may be in the next block.
-        held = "\r" if text.endswith("\r") and not last else ""
-        if "\r" in text:
-            text = re.sub("\r+\n?" if "\r\r\n" in text else "\r\n?", "\n", text.removesuffix(held))
-        if last:
-            yield text.removesuffix("\x1a").removesuffix("\n")
-            return
-        lines, found, rest = text.rpartition("\n")
-        rest += held
-        if found:
-            yield lines
 
 
 def _refuse_other_formats(text: str, name: str) -> None:

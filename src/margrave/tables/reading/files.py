@@ -4,24 +4,23 @@ import glob
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from io import BufferedReader
 from typing import IO
 
 import polars as pl
 
 from margrave.errors import InputError
-from margrave.tables.columns.frames import check_width, positional_name
+from margrave.tables.columns.frames import positional_name
 from margrave.tables.columns.spelling import DECIMAL_MARKS, UNMARKED, Spellings, find_spellings, respelled
 from margrave.tables.reading.delimited import read_delimited
-from margrave.tables.reading.header import Heading, own_names, unnamed
-from margrave.tables.reading.layout import Layout, ReadOptions, Request, Table
-from margrave.tables.reading.rows import with_last, without_note_rows, without_repeated_header, without_totals
+from margrave.tables.reading.layout import Heading, Layout, ReadOptions, Request, Table
+from margrave.tables.reading.names import unnamed
+from margrave.tables.reading.parquet import is_parquet, read_parquet
+from margrave.tables.reading.rows import only_data
 from margrave.tables.reading.source import FilePath, check_size, opened, peek, shown
 from margrave.tables.reading.workbook import read_workbook
 from margrave.wording import counted, listed
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_CELLS_A_BATCH = 4_000_000
 _SPELLING_NOTES = {",": "decimal commas", "dmy": "dates with the day first", "mdy": "dates with the month first"}
 
 
@@ -61,10 +60,12 @@ class Partition:
 
     path: str
 
-    def batches(self, options: ReadOptions | None = None, like: Layout | None = None) -> Iterator[Table]:
+    def batches(
+        self, options: ReadOptions | None = None, like: Layout | None = None, optional: Iterable[str] = ()
+    ) -> Iterator[Table]:
         """Yields nothing if the file has no rows."""
         try:
-            yield from read_batches(self.path, options, like)
+            yield from read_batches(self.path, options, like, optional)
         except _NoRows:
             return
 
@@ -83,19 +84,9 @@ class _NoRows(InputError):
 def _frames(source: FilePath, request: Request) -> Iterator[tuple[pl.DataFrame, Layout]]:
     """At least one frame, and no empty one."""
     with opened(source) as stream:
-        start, separator = peek(stream), None
-        if is_parquet := start.startswith(b"PAR1") and not start[4:5].isalnum() and start[4:5] not in b",;\t|_ ":
-            heading, frames = _read_parquet(stream, request)
-        elif start.startswith(_WORKBOOK_MAGIC):
-            heading, sheet = read_workbook(stream.read(), request)
-            frames = iter([sheet])
-        else:
-            heading, separator, frames = read_delimited(stream, request)
+        heading, separator, frames = _contents(stream, request)
         layout, found = Layout(heading.names, heading.header is not None, separator), False
-        for frame, last in with_last(frame for frame in frames if frame.height):
-            if not is_parquet:
-                frame = without_repeated_header(frame, heading.header, request.notes)
-                frame = without_totals(without_note_rows(frame, request.notes), request.notes) if last else frame
+        for frame in frames:
             if frame.height:
                 found = True
                 yield frame, layout
@@ -103,29 +94,19 @@ def _frames(source: FilePath, request: Request) -> Iterator[tuple[pl.DataFrame, 
         raise _NoRows(f"{request.name} has a header but no rows. If its one row is data, give --no-header.")
 
 
-def _read_parquet(stream: IO[bytes], request: Request) -> tuple[Heading, Iterator[pl.DataFrame]]:
-    def damaged(error: BaseException) -> InputError:
-        return InputError(f"Cannot read {request.name} as Parquet: {str(error).partition(chr(10))[0]}.")
-
-    def frames() -> Iterator[pl.DataFrame]:
-        try:
-            for start in range(0, rows, rows_a_batch):
-                frame = scan.slice(start, rows_a_batch).collect()
-                frame.columns = list(names)
-                yield frame
-        except failures as error:
-            raise damaged(error) from error
-
-    failures = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
-    try:
-        # polars would bypass a decompressor, and read the packed file beneath it.
-        scan = pl.scan_parquet(stream if isinstance(stream, BufferedReader) else stream.read())
-        header, rows = scan.collect_schema().names(), scan.select(pl.len()).collect().item()
-    except failures as error:
-        raise damaged(error) from error
-    check_width(len(header))
-    names, rows_a_batch = own_names(header, request), _CELLS_A_BATCH // max(8, len(header))
-    return Heading(names, header, 0), frames()
+def _contents(stream: IO[bytes], request: Request) -> tuple[Heading, str | None, Iterator[pl.DataFrame]]:
+    """The heading, the separator if the file is text, and the rows of data."""
+    start, separator = peek(stream), None
+    if is_parquet(start):
+        heading, frames = read_parquet(stream, request)
+        return heading, None, frames
+    request.notes.count("Skipped the first {} row(s), as asked.", request.options.skip_rows or 0)
+    if start.startswith(_WORKBOOK_MAGIC):
+        heading, sheet = read_workbook(stream.read(), request)
+        frames = iter([sheet])
+    else:
+        heading, separator, frames = read_delimited(stream, request)
+    return heading, separator, only_data(frames, heading.header, request.notes)
 
 
 def _without_unused_last_columns(frame: pl.DataFrame) -> pl.DataFrame:

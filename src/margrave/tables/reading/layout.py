@@ -2,12 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import SupportsInt
+from typing import SupportsInt, TypeAlias
 
 import polars as pl
 
 from margrave.errors import InputError
 from margrave.tables.columns.spelling import Spellings
+
+Row: TypeAlias = list[str]  # stripped cells; "" where empty
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,13 @@ class ReadOptions:
             raise InputError(f"--dates takes dmy or mdy, not {self.dates!r}.")
         if self.first_index not in (None, 0, 1):
             raise InputError(f"--first-index takes 0 or 1, not {self.first_index!r}.")
+
+
+@dataclass(frozen=True)
+class Heading:
+    names: tuple[str, ...]
+    header: Row | None  # as written
+    first_row: int  # of the data
 
 
 @dataclass(frozen=True)

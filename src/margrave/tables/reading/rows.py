@@ -7,8 +7,7 @@ from typing import TypeVar
 import polars as pl
 
 from margrave.tables.columns.cells import is_missing, numbers
-from margrave.tables.reading.header import Row
-from margrave.tables.reading.layout import Notes
+from margrave.tables.reading.layout import Notes, Row
 
 Item = TypeVar("Item")
 
@@ -29,6 +28,12 @@ def with_last(items: Iterable[Item]) -> Iterator[tuple[Item, bool]]:
         yield waiting.pop(), True
 
 
+def only_data(frames: Iterable[pl.DataFrame], header: Row | None, notes: Notes) -> Iterator[pl.DataFrame]:
+    for frame, last in with_last(frame for frame in frames if frame.height):
+        frame = _without_repeated_header(frame, header, notes)
+        yield _without_totals(_without_note_rows(frame, notes), notes) if last else frame
+
+
 def without_end_notes(records: pl.DataFrame, width: int, notes: Notes) -> pl.DataFrame:
     """Drops last lines such as "Source: ..." that have no separator at all."""
     count = 0
@@ -41,7 +46,7 @@ def without_end_notes(records: pl.DataFrame, width: int, notes: Notes) -> pl.Dat
     return records.head(records.height - count)
 
 
-def without_note_rows(frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+def _without_note_rows(frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
     """The same in a spreadsheet, where a note fills the first cell of a row, in a column that holds no such prose."""
     count = 0
     for first, *others in reversed(frame[1:].tail(_MOST_END_NOTES).rows() if frame.width > 2 else []):
@@ -55,7 +60,7 @@ def without_note_rows(frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
     return frame.head(-count)
 
 
-def without_repeated_header(frame: pl.DataFrame, header: Row | None, notes: Notes) -> pl.DataFrame:
+def _without_repeated_header(frame: pl.DataFrame, header: Row | None, notes: Notes) -> pl.DataFrame:
     """Files that were joined end to end have one for each part."""
     named = [(cells, name) for cells, name in zip(frame, header or [], strict=False) if name]
     if len(named) < 2 or not (named[1][0].str.strip_chars() == named[1][1]).any():
@@ -66,7 +71,7 @@ def without_repeated_header(frame: pl.DataFrame, header: Row | None, notes: Note
     return frame.filter(~repeats)
 
 
-def without_totals(frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
+def _without_totals(frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
     """Drops a last row that says "Total", as no other does, and otherwise holds only numbers."""
     if frame.height < 2:
         return frame

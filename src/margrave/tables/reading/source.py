@@ -1,7 +1,6 @@
-"""A path or standard input as a stream of bytes, unpacked, or as blocks of text."""
+"""A path or standard input as a stream of bytes, unpacked."""
 
 import bz2
-import codecs
 import gzip
 import lzma
 import os
@@ -14,7 +13,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, AnyStr, TypeAlias
 
 from margrave.errors import InputError
 
@@ -27,7 +26,6 @@ BLOCK_BYTES = 1 << 23
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\0": lzma.open}
 _OPENERS |= {b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)}
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_SPREADSHEET_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 
 
@@ -100,64 +98,10 @@ def check_size(size: int, name: str) -> None:
         )
 
 
-def line_blocks(stream: IO[bytes], name: str) -> Iterator[bytes]:
+def line_blocks(stream: IO[AnyStr], name: str) -> Iterator[AnyStr]:
     """Blocks of about BLOCK_BYTES that end at the end of a line."""
-    rest = b""
-    while chunk := stream.read(BLOCK_BYTES):
-        block = rest + chunk
-        # In UTF-16 a line end is two bytes, and the decoder is left to join the halves.
-        whole = len(chunk) < BLOCK_BYTES or block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        end = len(block) if whole else block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
-        rest = block[end:]
-        if len(rest) > MAX_LINE_BYTES:
+    while block := stream.read(BLOCK_BYTES):
+        rest = stream.readline(MAX_LINE_BYTES)
+        if len(rest) == MAX_LINE_BYTES:
             raise InputError(f"{name} has a line longer than the limit of {MAX_LINE_BYTES >> 20} MB.")
-        if end:
-            yield block[:end]
-    if rest:
-        yield rest
-
-
-def text_blocks(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[tuple[str, str | None]]:
-    """Blocks of text, each with the encoding so far. That is left open for as long as the bytes are ASCII."""
-    decoder = None
-    try:
-        for block in line_blocks(stream, name):
-            if encoding is None and block.isascii():
-                yield block.decode("ascii"), None
-                continue
-            encoding = encoding or _encoding_of(block, name)
-            decoder = decoder or _decoder(encoding)
-            yield decoder.decode(block), encoding
-        if decoder:
-            decoder.decode(b"", final=True)
-    except UnicodeError as error:
-        raise InputError(f"{name} is not {encoding} text throughout. Name its encoding with --encoding.") from error
-
-
-def _decoder(encoding: str) -> codecs.IncrementalDecoder:
-    try:
-        b"0000".decode(encoding, "ignore")  # Refuses the codecs that are not for text.
-        return codecs.getincrementaldecoder(encoding)()
-    except LookupError as error:
-        raise InputError(f"There is no text encoding called {encoding!r}. Try utf-8, gbk or cp1252.") from error
-
-
-def _encoding_of(block: bytes, name: str) -> str:
-    from charset_normalizer import from_bytes
-
-    # A table is no prose: its few words are judged in one long stretch, and no candidate is dropped as untidy.
-    matches = from_bytes(
-        block,
-        steps=1,
-        chunk_size=1 << 15,
-        threshold=100,
-        cp_isolation=_SPREADSHEET_ENCODINGS,
-        preemptive_behaviour=False,
-    )
-    # Valid UTF-8 is hardly ever an accident.
-    best = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
-    if best is None:
-        raise InputError(
-            f"{name} is not text in UTF-8, UTF-16, GBK or Windows-1252. Name its encoding with --encoding."
-        )
-    return best.encoding.replace("_", "-")
+        yield block + rest

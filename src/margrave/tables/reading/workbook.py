@@ -5,8 +5,8 @@ from typing import Any
 import polars as pl
 
 from margrave.errors import InputError
-from margrave.tables.reading.header import HEAD_ROWS, Heading, find_heading
-from margrave.tables.reading.layout import Request
+from margrave.tables.reading.header import HEAD_ROWS, find_heading
+from margrave.tables.reading.layout import Heading, Request
 from margrave.wording import listed
 
 
@@ -18,7 +18,6 @@ def read_workbook(content: bytes, request: Request) -> tuple[Heading, pl.DataFra
     except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"Cannot read {request.name} as a workbook: {reason}.") from error
-    request.notes.count("Skipped the first {} row(s), as asked.", request.options.skip_rows or 0)
     heading = find_heading([[(cell or "").strip() for cell in row] for row in grid.head(HEAD_ROWS).rows()], request)
     body = grid[heading.first_row :]
     empty = body.select(pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")).to_series()
