@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any
 
@@ -21,25 +21,18 @@ _ROWS_FOR_RANGES = 5000
 
 
 @dataclass(frozen=True)
-class Term:
-    """One feature, which holds (value in its column's own units - centre) / scale."""
-
-    name: str
-    column: str
-    centre: float = 0.0
-    scale: float = 1.0
-    # For a level of a category: the feature of the level that it is compared with. That one points at itself.
-    reference: int | None = None
-
-
-@dataclass(frozen=True)
 class Design:
     X: Features
     codes: Ints  # (rows,) positions in `classes`, or (rows, labels) of 0 and 1
     weights: Floats  # sample weight times class weight, above 0
     classes: tuple[str, ...]
-    terms: tuple[Term, ...]
+    names: tuple[str, ...]  # of the features
+    # A feature holds (the value in its column's own units - centre) / scale.
+    centre: Floats
+    scale: Floats
     scorer: Scorer
+    # For each level of a category: the feature of the level that it is compared with. That one points at itself.
+    references: dict[int, int] = field(default_factory=dict)
     logistic: bool = True
     penalised: bool = True
     firth: bool = False
@@ -56,6 +49,9 @@ class Design:
     @property
     def weights_are_counts(self) -> bool:
         return not self.class_weighted and bool((self.weights == np.round(self.weights)).all())
+
+    def is_reference(self, feature: int) -> bool:
+        return self.references.get(feature) == feature
 
     def contrasts(self) -> tuple[tuple[str, ...], Floats, Floats]:
         """The outcomes that the model scores, with their coefficients and intercepts. Softmax is against its first."""
@@ -84,24 +80,25 @@ class Design:
 
     def readable_map(self) -> sp.csr_array:
         """Turns (intercept, coefficients) into the columns' own units, with each level against its reference."""
-        size = len(self.terms) + 1
-        centre, scale = np.array([(term.centre, term.scale) for term in self.terms]).T
+        size = len(self.names) + 1
         features = np.arange(1, size)
-        levels = [position + 1 for position, term in enumerate(self.terms) if term.reference is not None]
-        references = [term.reference + 1 for term in self.terms if term.reference is not None]
+        levels = [level + 1 for level in self.references]
+        references = [reference + 1 for reference in self.references.values()]
         # The intercept describes a row with every number at 0 and every category at its reference.
-        origin = np.isin(features, references) - centre
+        origin = np.isin(features, references) - self.centre
         rows = np.concatenate([np.arange(size), np.zeros(size - 1), levels]).astype(np.intp)
         columns = np.concatenate([np.arange(size), features, references]).astype(np.intp)
         entries = np.concatenate([np.ones(size), origin, -np.ones(len(levels))])
-        return sp.csr_array((entries / np.append(1, scale)[columns], (rows, columns)), shape=(size, size))
+        return sp.csr_array((entries / np.append(1, self.scale)[columns], (rows, columns)), shape=(size, size))
 
     def round_steps(self) -> list[float]:
-        """For each term, a power of ten that is a modest change in its own units."""
+        """For each feature, a power of ten that is a modest change in its own units."""
         rows = self.X[:: max(1, self.X.shape[0] // _ROWS_FOR_RANGES)]
         ranges = rows.max(axis=0) - rows.min(axis=0)
         ranges = np.ravel(ranges.toarray() if sp.issparse(ranges) else ranges).tolist()
-        ranges = [min(span * term.scale, sys.float_info.max) for span, term in zip(ranges, self.terms, strict=True)]
+        ranges = [
+            min(span * scale, sys.float_info.max) for span, scale in zip(ranges, self.scale.tolist(), strict=True)
+        ]
         return [1.0 if not span or 0.5 <= span < 100 else 10.0 ** (math.floor(math.log10(span)) - 1) for span in ranges]
 
 
@@ -131,7 +128,9 @@ def design_of(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> Desi
         codes,
         weights,
         classes=tuple(map(str, scorer.classes)),
-        terms=tuple(Term(name, name) for name in names),
+        names=tuple(names),
+        centre=np.zeros(len(names)),
+        scale=np.ones(len(names)),
         scorer=scorer,
         logistic=not hasattr(estimator, "probability"),
         penalised=not (unpenalised or firth),

@@ -96,8 +96,7 @@ def _without_tests(design: Design, confidence: float) -> Summary:
 
 
 def _with_tests(design: Design, robust: bool, firth: bool, confidence: float) -> Summary:
-    is_reference = [term.reference == position for position, term in enumerate(design.terms)]
-    order = np.argsort(is_reference, kind="stable")
+    order = np.argsort([design.is_reference(feature) for feature in range(len(design.names))], kind="stable")
     likelihood = Likelihood(design.X, design.codes, len(design.classes), design.weights, design.fit_intercept, order)
     functions = block_diag(*[design.readable_map() @ likelihood.to_model()] * likelihood.outputs)
     if firth:
@@ -113,7 +112,7 @@ def _with_tests(design: Design, robust: bool, firth: bool, confidence: float) ->
             f"The classes are separated by {listed(separated)}, so no finite estimate exists there. Firth's method "
             "(firth=True, or --firth) gives one."
         )
-    notes += [f"{design.terms[feature].name!r} is {reason}." for feature, reason in redundant.items()]
+    notes += [f"{design.names[feature]!r} is {reason}." for feature, reason in redundant.items()]
     summary = Summary(
         "firth" if firth else "maximum likelihood",
         design.classes,
@@ -124,7 +123,7 @@ def _with_tests(design: Design, robust: bool, firth: bool, confidence: float) ->
         deviance=found.deviance,
         null_deviance=2 * likelihood.null_loss(),
         separated=separated,
-        redundant=tuple(design.terms[feature].name for feature in redundant),
+        redundant=tuple(design.names[feature] for feature in redundant),
         notes=(*notes, *_baseline_note(design), *_weight_note(design, robust)),
     )
     if design.class_weighted:  # The weighted deviance is then no likelihood.
@@ -172,12 +171,12 @@ def _blank_lines(design: Design, outcomes: tuple[str, ...]) -> Iterator[Coeffici
     steps = design.round_steps()
     for outcome in outcomes:
         yield Coefficient(INTERCEPT, outcome)
-        for position, (term, step) in enumerate(zip(design.terms, steps, strict=True)):
-            yield Coefficient(term.name, outcome, per=step, note="reference level" * (term.reference == position))
+        for position, (name, step) in enumerate(zip(design.names, steps, strict=True)):
+            yield Coefficient(name, outcome, per=step, note="reference level" * design.is_reference(position))
 
 
 def _tested_lines(design: Design, found: Inference, redundant: dict[int, str]) -> Iterator[Coefficient]:
-    size = len(design.terms) + 1
+    size = len(design.names) + 1
     lost = set((np.flatnonzero(~found.determined) % size - 1).tolist()) - {-1}
     culprits = lost & set(design.separated) or lost
     for position, line in enumerate(_blank_lines(design, design.classes[1:])):
@@ -209,8 +208,8 @@ def _redundant(design: Design, likelihood: Likelihood) -> dict[int, str]:
     reasons = {}
     for position, vector in zip(likelihood.columns.dependent, likelihood.columns.null_space().T, strict=True):
         feature = int(position) - 1
-        if design.terms[feature].reference != feature:
-            others = [design.terms[other].name for other in np.flatnonzero(vector[1:]) if other != feature]
+        if not design.is_reference(feature):
+            others = [design.names[other] for other in np.flatnonzero(vector[1:]) if other != feature]
             reasons[feature] = (
                 f"left out as redundant: {f'it follows from {listed(others)}' if others else 'it is constant'}"
             )

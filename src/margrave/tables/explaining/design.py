@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Features
-from margrave.evaluation.design import Design, Term
+from margrave.evaluation.design import Design
 from margrave.tables.columns.category import CategoryColumn
 from margrave.tables.examples import Examples
 from margrave.tables.explaining.effects import spans
@@ -16,18 +16,17 @@ from margrave.tables.training.recipe import Recipe
 
 def design_for(model: TableModel, recipe: Recipe, rows: Examples, features: Features, estimator: Any = None) -> Design:
     settings = recipe.settings
-    references = _references(model)
-    terms = tuple(
-        Term(feature.name, feature.column, feature.centre, feature.scale, references.get(position))
-        for position, feature in enumerate(model.encoder.features)
-    )
+    terms = list(model.encoder.features)
     return Design(
         features,
         rows.codes,
         recipe.row_weights(rows),
         classes=tuple(model.class_names),
-        terms=terms,
+        names=tuple(term.name for term in terms),
+        centre=np.array([term.centre for term in terms]),
+        scale=np.array([term.scale for term in terms]),
         scorer=model.scorer,
+        references=_references(model),
         logistic=model.kind == "logistic",
         penalised=not is_unpenalised(settings),
         firth=settings.firth,
