@@ -268,3 +268,12 @@ def test_what_cannot_be_summarised_says_why():
     wide = sp.random_array((50, 4000), density=0.01, rng=0, format="csr")
     with pytest.raises(InputError, match="at most 3,000"):
         summarize(LogisticRegression().fit(wide, y), wide, y, firth=True)
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
+def test_a_sample_of_many_rows_neither_hides_nor_invents_redundancy(storage):
+    X, y = draw(3, rows=12_000)
+    unsampled = np.arange(len(y)) % 12 == 5
+    for columns in (X, np.column_stack([X, unsampled])):
+        assert_agrees(unpenalised(storage(columns), y), sm.Logit(y, sm.add_constant(columns)).fit(disp=False))
+    assert unpenalised(storage(np.column_stack([X, X[:, 0] - X[:, 1]])), y).redundant == ("x3",)

@@ -94,6 +94,7 @@ class Design:
     def round_steps(self) -> list[float]:
         """For each feature, a power of ten that is a modest change in its own units."""
         rows = self.X[:: max(1, self.X.shape[0] // _ROWS_FOR_RANGES)]
+        rows = rows if sp.issparse(rows) else np.asfortranarray(rows)  # NumPy is slow to reduce short rows.
         ranges = rows.max(axis=0) - rows.min(axis=0)
         ranges = np.ravel(ranges.toarray() if sp.issparse(ranges) else ranges).tolist()
         ranges = [

@@ -106,7 +106,8 @@ def codes_of(labels: Labels, classes: Labels, source: str = "y") -> Ints:
     unknown = [label for label in present.tolist() if label not in position]
     if unknown:
         raise InputError(f"{source} holds {unknown[:5]}, but the classes are {list(position)}.")
-    return np.array([position[label] for label in present.tolist()])[codes]
+    positions = [position[label] for label in present.tolist()]
+    return codes if positions == list(range(len(positions))) else np.array(positions)[codes]
 
 
 def row_weights(sample_weight: Any, n_rows: int) -> Floats | None:

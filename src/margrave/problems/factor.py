@@ -8,7 +8,7 @@ from scipy.linalg import cho_solve, solve_triangular
 from margrave.arrays import Bools, Floats, Ints
 
 # A column depends on earlier ones when they leave less than this share of its sum of squares unexplained.
-_UNEXPLAINED = 1e-11
+UNEXPLAINED = 1e-11
 _NEGLIGIBLE = 1e-5
 
 
@@ -56,12 +56,12 @@ def _skipping_cholesky(matrix: Floats) -> tuple[Floats, Bools]:
     """For a matrix whose diagonal holds only 1 and 0. LAPACK's pivoting would not keep the columns' order."""
     with suppress(np.linalg.LinAlgError):
         lower = np.linalg.cholesky(matrix)
-        if (independent := np.diag(lower) ** 2 > _UNEXPLAINED).all():
+        if (independent := np.diag(lower) ** 2 > UNEXPLAINED).all():
             return lower, independent
     lower = np.zeros_like(matrix)
     for column in range(len(matrix)):
         remainder = matrix[column:, column] - lower[column:, :column] @ lower[column, :column]
-        if remainder[0] > _UNEXPLAINED:
+        if remainder[0] > UNEXPLAINED:
             lower[column:, column] = remainder / np.sqrt(remainder[0])
     independent = np.diag(lower) > 0
     return lower[np.ix_(independent, independent)], independent

@@ -14,7 +14,8 @@ from margrave.arrays import Features, Floats, Ints
 from margrave.errors import InputError
 from margrave.matrices.design import Design
 from margrave.matrices.storage import as_matrix
-from margrave.problems.factor import Factor
+from margrave.problems.factor import UNEXPLAINED, Factor
+from margrave.problems.linear.hessian import softmax_matrix
 from margrave.problems.linear.losses import Logistic
 from margrave.runtime.threads import row_ranges
 
@@ -23,7 +24,7 @@ MOST_PARAMETERS = 3000
 # the coefficients that only they could fix are found.
 _RULED_OUT = 1e-10
 _FAR_FROM_ZERO = 10
-_SAMPLED_ROWS = 1000
+_SAMPLED_ROWS, _SAMPLED_ROWS_A_COLUMN, _LEAST_STEP = 1000, 20, 10
 _BLOCK_ENTRIES = 1 << 20
 
 
@@ -59,7 +60,7 @@ class Likelihood:
         self._design = Design(matrix, self._centre - shift, float(fit_intercept))
 
         order = np.arange(1, self.size) if order is None else order + 1
-        self.columns = Factor(self._gram(np.ones(len(codes))), np.append(0, order) if fit_intercept else order)
+        self.columns = self._factor_of_columns(np.append(0, order) if fit_intercept else order)
         self.free = (self.size * np.arange(self.outputs)[:, None] + self.columns.kept).ravel()
 
     def to_model(self) -> Floats:
@@ -116,13 +117,8 @@ class Likelihood:
 
     def information(self, chances: Floats, weights: Floats) -> Floats:
         """A sum over pairs of classes, which never subtracts a probability from 1."""
-        blocks = np.zeros((self.outputs + 1, self.size, self.outputs + 1, self.size))
-        for first, second in combinations(range(self.outputs + 1), 2):
-            gram = self._gram(weights * chances[first] * chances[second])
-            blocks[first, :, first] += gram
-            blocks[second, :, second] += gram
-            blocks[first, :, second] = blocks[second, :, first] = -gram
-        return blocks[1:, :, 1:].reshape(self.outputs * self.size, -1)
+        grams = (np.tril(self._gram(weights * first * second)) for first, second in combinations(chances, 2))
+        return _mirrored(softmax_matrix(grams, len(chances), self.size, np.float64)[self.size :, self.size :])
 
     def gradient_spread(self, chances: Floats, weights: Floats) -> Floats:
         """The weighted sum of each row's gradient times its transpose: the middle of a sandwich estimate."""
@@ -177,9 +173,26 @@ class Likelihood:
     def _for_design(self, columns: Floats) -> Floats:
         return np.vstack([columns[1:] * self._scale[:, None], columns[0]])
 
-    def _gram(self, weights: Floats) -> Floats:
-        lower = np.tril(self._design.gram(weights, self._scale, np.float64))
-        return np.roll(lower + np.tril(lower, -1).T, 1, axis=(0, 1))
+    def _gram(self, weights: Floats, rows: Ints | None = None) -> Floats:
+        design = self._design if rows is None else self._design.rows(rows)
+        return np.roll(_mirrored(design.gram(weights, self._scale, np.float64)), 1, axis=(0, 1))
+
+    def _factor_of_columns(self, order: Ints) -> Factor:
+        """More rows only add to what other columns leave unexplained, so a sample can prove columns independent."""
+        count = len(self.weights)
+        if (step := count // max(_SAMPLED_ROWS, _SAMPLED_ROWS_A_COLUMN * self.size)) >= _LEAST_STEP:
+            rows = np.arange(0, count, step)
+            largest = (self._design.moments(self.weights)[2] + np.abs(self._design.centre)) * self._scale
+            most_squares = count * np.append(1, np.minimum(largest, 1e100)) ** 2
+            factor = Factor(self._gram(np.ones(len(rows)), rows) - np.diag(UNEXPLAINED * most_squares), order)
+            if not len(factor.dependent):
+                return factor
+        return Factor(self._gram(np.ones(count)), order)
+
+
+def _mirrored(matrix: Floats) -> Floats:
+    """The symmetric matrix with this lower triangle."""
+    return np.tril(matrix) + np.tril(matrix, -1).T
 
 
 def _centre_and_scale(X: Features, fit_intercept: bool) -> tuple[Floats, Floats]:

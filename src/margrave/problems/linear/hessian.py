@@ -1,5 +1,6 @@
 """The second derivative of a linear model's objective, on some rows in this process."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -59,13 +60,7 @@ class Hessian:
             grams = run_all(
                 lambda pair: self.gram(chances[pair[0]] * chances[pair[1]] / weight, scale, dtype, rows_each), pairs
             )
-            blocks = np.zeros((outputs, size, outputs, size), dtype)
-            for (first, second), gram in zip(pairs, grams, strict=True):
-                blocks[first, :, first] += gram
-                blocks[second, :, second] += gram
-                blocks[second, :, first] = -gram - gram.T
-                np.fill_diagonal(blocks[second, :, first], -gram.diagonal())
-            matrix = blocks.reshape(outputs * size, -1)
+            matrix = softmax_matrix(grams, outputs, size, dtype)
         ridges, scales = np.zeros((2, outputs, size))
         ridges[:, :-1] = self.ridge / weight * scale * scale
         scales[:, :-1], scales[:, -1] = scale, 1
@@ -79,3 +74,14 @@ class Hessian:
             return rows.design.gram(curvature * rows.weights, scale, dtype)
         sample, index = rows.drawn(curvature, size)
         return sample.design.gram(curvature[index] * sample.weights, scale, dtype)
+
+
+def softmax_matrix(grams: Iterable[Floats], outputs: int, size: int, dtype: Any) -> Floats:
+    """The lower triangle of a softmax Hessian, from that of the Gram matrix of each pair of classes in order."""
+    blocks = np.zeros((outputs, size, outputs, size), dtype)
+    for (first, second), gram in zip(combinations(range(outputs), 2), grams, strict=True):
+        blocks[first, :, first] += gram
+        blocks[second, :, second] += gram
+        blocks[second, :, first] = -gram - gram.T
+        np.fill_diagonal(blocks[second, :, first], -gram.diagonal())
+    return blocks.reshape(outputs * size, -1)
