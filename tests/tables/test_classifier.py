@@ -247,6 +247,20 @@ def test_a_column_that_spans_all_of_floating_point():
     assert TableClassifier(C=1).fit(frame, "outcome").result_.evaluation.roc_auc > 0.8
 
 
+def test_text_that_is_parsed_once_keeps_its_spelling_and_its_unreadable_cells():
+    frame = loans().with_columns(opened=pl.date(2024, 1, 1) + pl.duration(days=pl.col("age") * 3))
+    typed = frame.with_columns(
+        income=pl.col("income").cast(pl.String).str.replace(".", ",", literal=True),
+        opened=pl.col("opened").dt.strftime("%d/%m/%Y"),
+        age=pl.col("age").cast(pl.String),
+    )
+    clean, model = (TableClassifier(C=1, refit=False).fit(rows, "outcome") for rows in (frame, typed))
+    np.testing.assert_allclose(model.predict_proba(typed), clean.predict_proba(frame), atol=1e-9)
+    assert model.model_.encoder.spellings.items() >= {"income": ",", "opened": "dmy"}.items()
+    typed[0, "age"] = "#REF!"
+    assert "1 unreadable" in TableClassifier(C=1).fit(typed, "outcome").result_.training.columns[1].detail
+
+
 def test_the_targets_name_shows_that_a_row_of_numbers_is_the_header(tmp_path):
     rows = "".join(f"{n % 7},{n % 5},{n % 3},{'ab'[n % 2]}\n" for n in range(40))
     (tmp_path / "t").write_text("450,520,610,kind\n" + rows)

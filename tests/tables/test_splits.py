@@ -46,6 +46,14 @@ def test_a_few_patterns_are_not_treated_as_copies():
     assert set(keys[splitter_of(keys % 2, keys).test_rows(0.2)]) == {0, 1, 2, 3}
 
 
+def test_many_rows_to_a_pattern_are_copies_only_if_they_share_their_label():
+    random = np.random.default_rng(0)
+    keys, rates = random.integers(100, size=20_000), random.uniform(0, 0.1, 100)
+    by_chance = (random.random(len(keys)) < rates[keys]).astype(int)
+    assert len(set(keys[splitter_of(by_chance, keys).test_rows(0.2)])) == 100
+    assert_undivided(splitter_of(keys % 2, keys), keys)
+
+
 def test_time_splits_only_look_forward():
     random = np.random.default_rng(0)
     times = random.integers(100, size=1000).astype(float)

@@ -70,9 +70,9 @@ def _tidied(text: pl.Series) -> pl.Series:
 
 def _of_distinct(text: pl.Series, function: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """`function` of each cell. Where cells repeat, it sees each only once."""
-    if len(text) < _CELLS_TO_SEEK_REPEATS or 2 * text.head(_CELLS_TO_SEEK_REPEATS).n_unique() > _CELLS_TO_SEEK_REPEATS:
+    distinct = text if len(text) < _CELLS_TO_SEEK_REPEATS else text.unique()
+    if 2 * len(distinct) > len(text):
         return function(text).alias(text.name)
-    distinct = text.unique()
     results = function(distinct)
     return text.replace_strict(distinct, results, return_dtype=results.dtype)
 
@@ -86,11 +86,16 @@ def numbers(cells: pl.Series, unit: str = "") -> pl.Series:
     else:
         text = as_text(cells)
         values = text.str.strip_chars().cast(pl.Float64, strict=False)
-        if values.null_count() > text.null_count():
-            unread = (values.is_null() & text.is_not_null()).arg_true()
+        if values.null_count() > text.null_count() and len(unread := unreadable(text, values)):
             values = values.scatter(unread, _of_distinct(text.gather(unread), lambda rest: _typed_numbers(rest, unit)))
     finite = np.isfinite(values.to_numpy())
     return values if finite.all() else values.clone().scatter(np.flatnonzero(~finite), None)
+
+
+def unreadable(cells: pl.Series, values: pl.Series) -> pl.Series:
+    """The positions of the cells that gave no value, and do not say that they have none."""
+    gaps = values.is_null().arg_true()
+    return gaps.filter(~is_missing(cells.gather(gaps)))
 
 
 def _typed_numbers(text: pl.Series, unit: str) -> pl.Series:
@@ -133,6 +138,11 @@ def days(cells: pl.Series) -> pl.Series:
     if cells.dtype in (pl.Date, pl.Datetime):
         return cells.dt.epoch("ms") / (1000.0 * _SECONDS_A_DAY)
     return _of_distinct(as_text(cells), _typed_days)
+
+
+def moments(days: pl.Series) -> pl.Series:
+    """The inverse of `days`."""
+    return (days * (1000.0 * _SECONDS_A_DAY)).round().cast(pl.Int64).cast(pl.Datetime("ms"))
 
 
 def _typed_days(text: pl.Series) -> pl.Series:

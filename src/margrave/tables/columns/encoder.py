@@ -11,6 +11,7 @@ import polars as pl
 
 from margrave.arrays import Features, Floats
 from margrave.errors import InputError
+from margrave.tables.columns.cells import moments, unreadable
 from margrave.tables.columns.features import CellCounts, Column, Feature, Lane, LazyFeatures
 from margrave.tables.columns.frames import as_frame, matched_names
 from margrave.tables.columns.products import Products
@@ -71,6 +72,20 @@ class Encoder:
         """Each needed column as it is understood, before any scaling: floats or keys, null where missing."""
         frame = self.inputs(X)
         return {column.name: column.values(frame[column.name]) for column in self.columns}
+
+    def parsed(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The training rows with numbers and dates in place of their text, so that later passes need not read it.
+
+        A column stays as text if the text says more: if it has a unit, or cells that cannot be read.
+        """
+        inputs, typed = self.inputs(frame), frame.to_dict()
+        for column in self.columns:
+            cells = inputs[column.name]
+            if cells.dtype == pl.String and column.kind in ("number", "date") and not getattr(column, "unit", ""):
+                values = column.values(cells)
+                if not (values.has_nulls() and len(unreadable(cells, values))):
+                    typed[column.name] = values if column.kind == "number" else moments(values)
+        return pl.DataFrame(typed)
 
     def encode(self, X: Any, dtype: Any = np.float64) -> Encoded:
         frame = self.inputs(X)

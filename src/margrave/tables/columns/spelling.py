@@ -119,7 +119,7 @@ def _evidence(frame: pl.DataFrame, names: list[str]) -> dict[str, _Evidence]:
     if not names:
         return {}
     step = max(1, frame.height // max(50, min(_SAMPLED_ROWS, _SAMPLED_CELLS // len(names))))
-    sample = frame[names].gather_every(step)
+    sample = frame[names][::step]  # `gather_every` takes time in the square of the columns
     cells = pl.DataFrame(
         {
             "column": pl.int_range(len(names) * sample.height, eager=True) // max(1, sample.height),

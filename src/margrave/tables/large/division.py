@@ -29,7 +29,8 @@ class Division:
         cuts = np.array([(1 - test) * (1 - validation), 1 - test])
         if sample.times is not None:
             cuts = np.where(cuts < 1, np.quantile(sample.times, cuts), np.inf)
-        return cls(() if are_patterns(numbered(_keys(sample.X, names, seed))) else names, seed, cuts)
+        twins = numbered(_keys(sample.X, names, seed))
+        return cls(() if are_patterns(twins, sample.codes) else names, seed, cuts)
 
     def parts(self, rows: Examples, batch: tuple[int, ...] = ()) -> Ints:
         return np.searchsorted(self.cuts, self._positions(rows, batch), side="right")

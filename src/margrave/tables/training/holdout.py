@@ -24,7 +24,7 @@ def plan_holdout(rows: Examples, keys: Ints, seed: int) -> Holdout:
         return Holdout(TimeSplitter(rows.codes, rows.times))
     units, notes = numbered(keys), []
     repeats = len(rows) - int(units.max()) - 1
-    if are_patterns(units):
+    if are_patterns(units, rows.codes):
         notes.append(f"The columns form only {counted(len(rows) - repeats, 'pattern')}, so equal rows are not copies.")
         units, repeats = np.arange(len(rows)), 0
     if rows.groups is not None:

@@ -20,7 +20,7 @@ from margrave.tables.training.choosing import best_fit, decision_for, model_of
 from margrave.tables.training.describing import Account, result_of
 from margrave.tables.training.fitting import refitted
 from margrave.tables.training.holdout import plan_holdout, row_keys, split_manner
-from margrave.tables.training.preparing import COPY_OF_TARGET, Prepared, Preparer
+from margrave.tables.training.preparing import Prepared, Preparer
 from margrave.tables.training.splits import are_patterns, numbered
 from margrave.wording import counted
 
@@ -45,11 +45,8 @@ def train(settings: Settings, source: Source, roles: Roles, test: TestTable | No
     account.count_rows(len(rows))
 
     current_watcher()("learning the columns", 0.0)
-    prepare = Preparer.of(settings, source, roles)
-    everything = prepare(rows)
-    prepare = prepare.without_leaks(everything.encoder, rows, target)
-    if COPY_OF_TARGET in prepare.left_out.values():
-        everything = prepare(rows)
+    prepare, everything = Preparer.of(settings, source, roles).first_pass(rows, target)
+    rows = everything.rows
     holdout = plan_holdout(rows, row_keys(everything.encoder, rows.X), settings.random_state or 0)
     held_out = holdout.splitter.test_rows(settings.test_size if test is None else 0)
     training = np.flatnonzero(~held_out)
@@ -92,7 +89,7 @@ def evaluate_on_table(model: TableModel, test: TestTable, data: Prepared, accoun
     account.evaluation, account.tested_on = evaluation, f"{counted(evaluation.rows, 'row')} of {name}"
     account.fitted_on = f"The saved model was fitted on all {counted(account.all_rows, 'training row')}."
     account.notes += [f"Test rows: {note}" for note in (*labelled.notes(), *found.tally.notes())]
-    if sum(repeats) and not are_patterns(numbered(seen)):
+    if sum(repeats) and not are_patterns(numbered(seen), data.rows.codes):
         remarks = account.warnings if sum(repeats) > 0.05 * evaluation.rows else account.notes
         remarks.append(
             f"{counted(sum(repeats), 'test row')} also occur among the training rows, which flatters the figures."

@@ -10,6 +10,7 @@ from margrave.tables.columns.binning import learn_bins
 from margrave.tables.columns.encoder import Encoder, SparseEncoder
 from margrave.tables.columns.features import CellCounts
 from margrave.tables.columns.learning import ColumnOptions, learn_encoder
+from margrave.tables.columns.spelling import Spellings
 from margrave.tables.examples import Examples, Roles, find_columns
 from margrave.tables.settings import Settings, is_unpenalised
 from margrave.tables.sources import Source
@@ -27,12 +28,18 @@ class Prepared:
     features: Features
     cells: dict[str, CellCounts]
 
+    @classmethod
+    def by(cls, encoder: Encoder | SparseEncoder, rows: Examples) -> "Prepared":
+        encoded = encoder.encode(rows.X)
+        return cls(rows, encoder, encoded.matrix, encoded.cells)
+
 
 @dataclass(frozen=True)
 class Preparer:
     options: ColumnOptions
     scorecard: bool
     left_out: dict[str, str] = field(default_factory=dict)  # with the reasons
+    spellings: Spellings = field(default_factory=dict)  # of the text that the first pass has parsed
     total_rows: int | None = None  # where the rows are a sample
     first_index: int | None = None  # of LIBSVM text
 
@@ -51,9 +58,16 @@ class Preparer:
         return cls(options, settings.scorecard, first_index=source.first_index)
 
     def __call__(self, rows: Examples) -> Prepared:
+        return Prepared.by(self.encoder(rows), rows)
+
+    def first_pass(self, rows: Examples, target: Target) -> tuple["Preparer", Prepared]:
+        """What prepares any part of `rows` from here on, and all of them prepared."""
         encoder = self.encoder(rows)
-        encoded = encoder.encode(rows.X)
-        return Prepared(rows, encoder, encoded.matrix, encoded.cells)
+        if not isinstance(encoder, Encoder):
+            return self, Prepared.by(encoder, rows)
+        later = replace(self, left_out=self._leaks(encoder, rows, target), spellings=encoder.spellings)
+        rows = replace(rows, X=encoder.parsed(rows.X))
+        return later, later(rows) if COPY_OF_TARGET in later.left_out.values() else Prepared.by(encoder, rows)
 
     def encoder(self, rows: Examples) -> Encoder | SparseEncoder:
         X = rows.X.drop(pl.selectors.by_name(self.left_out)) if self.left_out else rows.X
@@ -63,20 +77,19 @@ class Preparer:
             encoder = learn_bins(X, rows.codes == 1, options, rows.weights)
         else:
             encoder = learn_encoder(X, options, rows.weights, self.total_rows)
-        if isinstance(encoder, Encoder):
-            return replace(encoder, ignored=self.left_out | encoder.ignored)
-        return replace(encoder, first_index=self.first_index)
+        if not isinstance(encoder, Encoder):
+            return replace(encoder, first_index=self.first_index)
+        spellings = {name: self.spellings.get(name, found) for name, found in encoder.spellings.items()}
+        return replace(encoder, ignored=self.left_out | encoder.ignored, spellings=spellings)
 
-    def without_leaks(self, encoder: Encoder | SparseEncoder, rows: Examples, target: Target) -> "Preparer":
-        """Leaves out IDs and copies of the target, which are plain to see in all the rows and not always in a part.
+    def _leaks(self, encoder: Encoder, rows: Examples, target: Target) -> dict[str, str]:
+        """IDs and copies of the target, which are plain to see in all the rows and not always in a part.
 
         A copy stays if it was asked for, if nothing else is left, or if an unpenalised fit will call it separation.
         """
-        if not isinstance(encoder, Encoder):
-            return self
         left_out = {name: reason for name, reason in encoder.ignored.items() if reason.startswith("an ID")}
         unasked = (name for name in encoder.names if name not in self.options.kinds)
         copies = [name for name in unasked if repeats_target(rows.X[name], rows.codes, target)]
         if len(copies) < len(encoder.names) and not self.options.reference:
             left_out |= dict.fromkeys(copies, COPY_OF_TARGET)
-        return replace(self, left_out=left_out)
+        return left_out

@@ -17,6 +17,8 @@ _FEWEST_TEST_ROWS = 4
 _FEWEST_UNITS_TO_TEST = 3  # of a class: one for the test, and two so that folds can hold one out
 _LARGEST_TEST_UNIT = 0.4  # as a share of the rows
 _FEW_PATTERNS = 50
+_ROWS_A_PATTERN = 4
+_DISAGREEMENT_OF_PATTERNS = 0.25  # as a share of that between any two rows
 
 
 def numbered(keys: np.ndarray) -> Ints:
@@ -25,10 +27,24 @@ def numbered(keys: np.ndarray) -> Ints:
     return np.asarray(np.argsort(np.argsort(first))[inverse])
 
 
-def are_patterns(twins: Ints) -> bool:
-    """Whether the columns allow so few different rows that equal ones are no copies: new rows will equal them too."""
+def are_patterns(twins: Ints, codes: Ints) -> bool:
+    """Whether the columns allow so few different rows that equal ones are no copies: new rows will equal them too.
+
+    Copies share their label. Rows that are equal by chance differ in it, if less often than any two rows do.
+    """
     distinct = int(twins.max()) + 1
-    return distinct < _FEW_PATTERNS and len(twins) >= 4 * distinct
+    if len(twins) < _ROWS_A_PATTERN * distinct:
+        return False
+    classes = _strata(codes)
+    by_chance = _disagreement(np.zeros_like(twins), classes)
+    return distinct < _FEW_PATTERNS or _disagreement(twins, classes) > _DISAGREEMENT_OF_PATTERNS * by_chance
+
+
+def _disagreement(units: Ints, classes: Ints) -> float:
+    """The chance that a row differs in class from another of its unit."""
+    cells = numbered(units * (classes.max() + 1) + classes)
+    in_unit, in_cell = np.bincount(units)[units], np.bincount(cells)[cells]
+    return float(np.mean((in_unit - in_cell) / np.maximum(in_unit - 1, 1)))
 
 
 def joined(first: Ints, second: Ints) -> Ints:
