@@ -127,3 +127,27 @@ def assert_same_columns(exported, expected):
             assert list(exported[column.name]) == column.to_list()
         else:
             np.testing.assert_allclose(exported[column.name], column, rtol=1e-8, atol=1e-12, err_msg=column.name)
+
+
+def respelled_levels():
+    """A model of one category, and cells that no training row spelled so: of its levels, and of none."""
+    levels = {
+        "office": ["oﬃce", "oﬀice", "ofﬁce", "ＯＦＦＩＣＥ", "𝐨ﬃ𝐜𝐞", "oﬃice", "oﬁce"],
+        "ｶﾞｽ": ["ガス", "カ\u3099ス", "ガｽ", "カス"],
+        "パン": ["ﾊﾟﾝ", "ﾊﾝ"],
+        "m2": ["m²", "M₂", "㎡", "㎥"],
+        "20°C": ["20℃", "⑳°c", "２０ ℃"],
+        "type iii": ["Type Ⅲ", "type\u2003ⅱi", "TYPE\v\x85ⅰⅡ", "typeⅢ"],
+        "Việt Nội": ["Viê\u0323t Nội", "VIỆT NÔ\u0323I", "Viet Noi"],
+        "서울": ["\u1109\u1165\u110b\u116e\u11af", "서우\u11af", "서우"],
+        "ΟΔΟΣ": ["οδος", "οδοσ"],
+        "izmir": ["İzmir", "IZMIR"],
+        "人": ["⼈"],
+        "？": ["?", "﹖"],
+        "10": ["⑩", "10.0", "１０.0"],
+        "1-2": ["1-2.0"],
+        "[a^]": ["［A＾］"],
+    }
+    encoder = learn_encoder(pl.DataFrame({"level": list(levels) * 3}), ColumnOptions({"level": "category"}))
+    cells = [*levels, *(cell for cells in levels.values() for cell in cells)]
+    return random_model(encoder, [0, 1], "binary", "logistic"), pl.DataFrame({"level": cells})

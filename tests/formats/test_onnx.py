@@ -13,7 +13,15 @@ from margrave.formats.export import export
 from margrave.tables.columns.cells import days
 from margrave.tables.columns.encoder import SparseEncoder
 from margrave.tables.columns.learning import ColumnOptions, learn_encoder
-from tests.formats.support import LINEAR_MODELS, assert_same_columns, later_loans, loan_encoder, loans, random_model
+from tests.formats.support import (
+    LINEAR_MODELS,
+    assert_same_columns,
+    later_loans,
+    loan_encoder,
+    loans,
+    random_model,
+    respelled_levels,
+)
 
 
 def run(model, X):
@@ -52,6 +60,11 @@ def test_linear_models(kind):
 def test_kernel_models(kernel, classes, scheme, probabilities):
     encoder, frame = loan_encoder(), later_loans().filter(pl.col("score").abs().fill_null(0) < 1e5)
     model = random_model(encoder, classes, scheme, probabilities, kernel, encoder.encode(loans(40)).matrix)
+    assert_same_columns(run(model, frame), model.predict(frame))
+
+
+def test_every_spelling_of_a_level():
+    model, frame = respelled_levels()
     assert_same_columns(run(model, frame), model.predict(frame))
 
 

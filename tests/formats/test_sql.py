@@ -26,6 +26,7 @@ from tests.formats.support import (
     loan_encoder,
     program,
     random_model,
+    respelled_levels,
 )
 
 DATABASE_ERRORS = (sqlite3.Error, duckdb.Error, psycopg.Error)
@@ -114,8 +115,14 @@ def test_a_table_imported_as_text_scores_the_same(database):
     assert_same_columns(database.score(model, frame), model.predict(frame))
 
 
-@pytest.mark.parametrize(("column", "cell"), [("score", "1,200"), ("score", "12 kg"), ("opened", "31 Jan 2024")])
-def test_a_cell_that_only_predict_can_read_stops_the_query(database, column, cell):
+@pytest.mark.parametrize(
+    ("column", "cell"),
+    [
+        *(("score", cell) for cell in ["1,200", "12 kg", "１２", "③"]),
+        *(("opened", cell) for cell in ["31 Jan 2024", "2024-02-30", "99999", "99991231"]),
+    ],
+)
+def test_a_cell_that_would_be_read_differently_stops_the_query(database, column, cell):
     frame = later_loans().with_columns(pl.lit(cell).alias(column))
     with pytest.raises(DATABASE_ERRORS, match=cell):
         database.score(LINEAR_MODELS["logistic"](), frame)
@@ -135,6 +142,11 @@ def test_typed_booleans_and_integers(database, kind):
 
 def test_the_largest_floats_give_certain_scores(database):
     model, frame = model_of(pl.DataFrame({"x": [0.01, 0.02, 0.04]})), pl.DataFrame({"x": [1.7e308, -1.7e308]})
+    assert_same_columns(database.score(model, frame), model.predict(frame))
+
+
+def test_every_spelling_of_a_level(database):
+    model, frame = respelled_levels()
     assert_same_columns(database.score(model, frame), model.predict(frame))
 
 

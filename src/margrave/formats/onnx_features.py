@@ -1,8 +1,6 @@
 """A table model's preprocessing in ONNX."""
 
 import operator
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -11,13 +9,10 @@ import numpy as np
 from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.formats.onnx_graph import Graph, Value
-from margrave.formats.operations import FULL_WIDTH, PRINTABLE, Choice, Lookup, Scaled, Steps, operations, spellings
-from margrave.tables.columns.cells import MISSING_LEVELS
+from margrave.formats.onnx_levels import level_case
+from margrave.formats.operations import Choice, Lookup, Scaled, Steps, operations
 from margrave.tables.columns.encoder import Encoder, SparseEncoder
 
-MAX_LEVELS = 5000
-
-_SPACE = r"[\s\v\x{85}\p{Z}]"
 _DAYS_IN_400_YEARS = 146097.0
 # From 1 March of the year 0 to 1970. A year that starts in March has its leap day last.
 _DAYS_TO_1970 = 719468.0
@@ -88,45 +83,13 @@ def _case(choice: Lookup | Steps, cells: Value) -> Value:
         edges = np.append(-np.inf, choice.edges)
         case = (cells.with_axis(1) >= edges).as_integer().op("ReduceSum", [1], keepdims=0) - 1
     elif choice.source.kind == "category":
-        return _level_case(choice, cells)
+        return level_case(choice, cells)
     else:
         tested = _calendar_part(choice.part, cells) if choice.part else cells
         # The half that stands for any other value wins where no key matches. NaN equals nothing.
         matches = tested.with_axis(1).op("Equal", np.append(choice.keys, np.nan)).as_double()
         case = (matches + np.append(np.zeros(len(choice.keys)), 0.5)).first_largest()
     return _where_missing(cells, len(choice.slots) - 1, case)
-
-
-def _level_case(lookup: Lookup, cells: Value) -> Value:
-    """By regular expressions, which alone in ONNX ignore case without depending on the system's locale."""
-    if len(lookup.keys) > MAX_LEVELS:
-        raise InputError(f"column {lookup.source.name!r} has {len(lookup.keys):,} levels; the limit is {MAX_LEVELS:,}")
-    graph = cells.graph
-    distinct, _, position = graph.op_with_results(3, "Unique", cells)
-    levels = [_any_of(map(_key_pattern, spellings(str(key)))) for key in lookup.keys]
-    patterns = [*levels, _any_of(map(re.escape, MISSING_LEVELS)), "(?s).*"]
-    matches = graph.side_by_side([distinct.op("RegexFullMatch", pattern=each).with_axis(1) for each in patterns])
-    # The pattern for any other value has to come last, where the case for a missing one is.
-    cases = np.array([*range(len(lookup.keys)), len(lookup.keys) + 1, len(lookup.keys)])
-    return graph.op("Gather", cases, matches.as_double().first_largest()).op("Gather", position)
-
-
-def _any_of(patterns: Iterable[str]) -> str:
-    return f"(?i){_SPACE}*(?:{'|'.join(patterns)}){_SPACE}*"
-
-
-def _key_pattern(key: str) -> str:
-    letters = "".join(map(_letter_pattern, key))
-    # İ is the one capital whose small form has two characters.
-    letters = letters.replace(_letter_pattern("i") + _letter_pattern("\u0307"), "(?:i\u0307|İ)")
-    return letters + r"(?:\.0+)?" * bool(re.fullmatch("-?[0-9]+", key))
-
-
-def _letter_pattern(letter: str) -> str:
-    if letter == " ":
-        return f"{_SPACE}+"
-    code = rf"\x{{{ord(letter):x}}}"
-    return f"[{code}{FULL_WIDTH[PRINTABLE.index(letter)]}]" if letter in PRINTABLE else code
 
 
 def _calendar_part(part: str, days: Value) -> Value:

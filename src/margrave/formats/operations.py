@@ -1,6 +1,5 @@
 """A table model's preprocessing, reduced to the three operations that SQL and ONNX both have."""
 
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -15,10 +14,6 @@ from margrave.tables.columns.date import DateColumn
 from margrave.tables.columns.encoder import Encoder
 from margrave.tables.columns.features import Column
 from margrave.tables.columns.number import LARGEST_FEATURE, NumberColumn
-
-# Chinese and Japanese keyboards type ASCII's characters in a full-width form, which names the same level.
-PRINTABLE = "".join(map(chr, range(0x21, 0x7F)))
-FULL_WIDTH = "".join(map(chr, range(0xFF01, 0xFF5F)))
 
 
 @dataclass(frozen=True)
@@ -75,12 +70,6 @@ def operations(encoder: Encoder) -> list[Operation]:
     """Together they set every feature but the products."""
     starts = np.cumsum([0, *(column.width for column in encoder.columns)]).tolist()
     return [each for column, start in zip(encoder.columns, starts, strict=False) for each in _of_column(column, start)]
-
-
-def spellings(key: str) -> list[str]:
-    """A level's key in ordinary width, and what it looks like to a system that cannot compose accents."""
-    key = key.translate(str.maketrans(FULL_WIDTH, PRINTABLE))
-    return list(dict.fromkeys([key, unicodedata.normalize("NFD", key)]))
 
 
 def _of_column(column: Column, start: int) -> Iterator[Operation]:

@@ -7,18 +7,8 @@ from itertools import combinations
 from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.formats.operations import Input, Lookup, Operation, Scaled, Steps, operations
-from margrave.formats.sql_cells import (
-    DIALECTS,
-    Dialect,
-    Step,
-    calendar_part,
-    date_steps,
-    identifier,
-    level_literals,
-    level_steps,
-    number_steps,
-    real,
-)
+from margrave.formats.sql_cells import Step, calendar_part, date_steps, level_literals, level_steps, number_steps
+from margrave.formats.sql_dialects import DIALECTS, Dialect, identifier, real
 from margrave.scoring.linear import LinearMachine
 from margrave.tables.columns.encoder import Encoder
 from margrave.tables.columns.number import NumberColumn

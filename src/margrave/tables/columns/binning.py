@@ -14,7 +14,7 @@ import polars as pl
 from margrave.arrays import Bools, Floats, Ints
 from margrave.errors import InputError
 from margrave.tables.columns.binned import BinnedCategory, BinnedNumber, Bins, bin_of
-from margrave.tables.columns.category import level_positions, tally_levels, with_wide_forms
+from margrave.tables.columns.category import level_positions, tally_levels
 from margrave.tables.columns.cells import days, numbers
 from margrave.tables.columns.encoder import Encoder
 from margrave.tables.columns.features import row_counts
@@ -89,8 +89,7 @@ def _bin_category(cells: pl.Series, positive: Bools, weights: Floats) -> BinnedC
     other_slot = int(slots[rare][0]) if rare.any() else len(labels)
     labels[other_slot : other_slot + 1] = [f"{labels[other_slot]}, any other" if rare.any() else "any other"]
     bins = _tally(labels, np.where(present, slots[np.maximum(positions, 0)], len(labels)), positive, weights)
-    keys, positions = with_wide_forms(cells, keys)
-    return BinnedCategory(cells.name, keys, slots[positions], other_slot, bins)
+    return BinnedCategory(cells.name, keys, slots, other_slot, bins)
 
 
 def _best_starts(positions: Ints, positive: Bools, weights: Floats) -> Ints:

@@ -105,19 +105,9 @@ def level_positions(cells: pl.Series, known: tuple[str, ...]) -> tuple[Ints, Cel
     return positions, CellCounts(missing=int((positions == MISSING).sum()), unseen=len(unseen), examples=examples)
 
 
-def with_wide_forms(cells: pl.Series, keys: tuple[str, ...]) -> tuple[tuple[str, ...], Ints]:
-    """`keys`, then the full-width forms of them in `cells`, and the position in `keys` of each.
-
-    An export cannot change the width of a letter, so it needs them listed.
-    """
-    wide = sorted(set(levels(as_text(cells).unique()).drop_nulls()).difference(keys))
-    positions = level_positions(pl.Series(wide, dtype=pl.String), keys)[0]
-    return (*keys, *wide), np.append(np.arange(len(keys)), positions)
-
-
 def _narrow(keys: pl.Series) -> pl.Series:
-    """Full-width letters, digits and brackets as their usual forms."""
-    return keys.str.normalize("NFKC")
+    """Full-width letters, ligatures and the like as their usual forms. Greek has two small sigmas for one capital."""
+    return keys.str.normalize("NFKC").str.to_lowercase().str.replace_all("ς", "σ", literal=True)
 
 
 def _by_level(cells: pl.Series, number_of: Callable[[pl.Series], pl.Series]) -> Ints:
@@ -155,12 +145,11 @@ def learn_category(cells: pl.Series, weights: Floats, *, reference: bool) -> Cat
         own[dropped] = rare[dropped] = False
     other_slot = int(own.sum()) if rare.any() else -1
     slots = np.where(own, np.cumsum(own) - 1, np.where(rare, other_slot, -1))
-    keys, positions = with_wide_forms(cells, tuple(tally["key"].drop_nulls()))
     return CategoryColumn(
         cells.name,
-        levels=keys,
-        labels=tuple(tally["label"][positions]),
-        slots=slots[positions],
+        levels=tuple(tally["key"].drop_nulls()),
+        labels=tuple(tally["label"].filter(is_level)),
+        slots=slots[is_level],
         missing_slot=other_slot if is_level.all() else int(slots[-1]),
         other_slot=other_slot,
         width=int(own.sum() + rare.any()),
