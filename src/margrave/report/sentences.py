@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from margrave.arrays import Floats
-from margrave.evaluation.results import Evaluation
+from margrave.evaluation.results import Evaluation, ThresholdChoice
 from margrave.report.numbers import figure, percent
 from margrave.tables.result import Result, Tuning
 
@@ -31,6 +31,7 @@ MEANINGS = {
     "micro_f1": "F1 over all labels pooled",
 }
 
+NO_OVERFITTING = "No sign of overfitting"
 # The validation error must pass the training error by both: a factor, and an amount that matters.
 _OVERFITTING = {"Marked overfitting": (1.5, 0.15), "Slight overfitting": (1.1, 0.01)}
 
@@ -38,14 +39,20 @@ _OVERFITTING = {"Marked overfitting": (1.5, 0.15), "Slight overfitting": (1.1, 0
 def headline(result: Result) -> str:
     evaluation = result.evaluation
     if evaluation is None:
-        return "This model has not been tested: there were too few rows to hold any out."
-    if evaluation.task == "binary" and {"recall", "precision"} <= evaluation.measures.keys():
+        return "This model has not been tested: no rows were held out."
+    if evaluation.task == "binary" and "recall" in evaluation.measures:
+        if "precision" not in evaluation.measures:
+            return f"The model flags no row, so it finds none of the “{evaluation.classes[1]}” rows."
         return (
             f"The model finds {percent(evaluation['recall'])} of the “{evaluation.classes[1]}” rows, "
             f"and {percent(evaluation['precision'])} of the rows that it flags are right."
         )
-    answer = "gets every label right" if evaluation.task == "multilabel" else "gives the right answer"
-    return f"The model {answer} for {percent(evaluation['accuracy'])} of rows."
+    if evaluation.task == "multilabel":
+        return (
+            f"The model gets {percent(1 - evaluation['hamming_loss'])} of single labels right, "
+            f"and all of a row’s labels for {percent(evaluation['accuracy'])} of rows."
+        )
+    return f"The model gives the right answer for {percent(evaluation['accuracy'])} of rows."
 
 
 def misses_most(evaluation: Evaluation | None) -> bool:
@@ -57,7 +64,7 @@ def findings(result: Result) -> Iterator[str]:
     if (evaluation := result.evaluation) is not None:
         yield f"It was tested on {result.tested_on}."
         if result.training is not None and (decision := result.training.decision) is not None:
-            yield f"It flags rows that score {figure(decision.threshold)} or more. {decision.goal}"
+            yield f"It flags rows that score {figure(decision.threshold, 4)} or more. {goal(decision)}"
         yield _against_baseline(evaluation)
         yield from _hardest_class(evaluation)
         yield from _drift(evaluation)
@@ -65,6 +72,11 @@ def findings(result: Result) -> Iterator[str]:
         yield f"It relies most on {_listed(strongest)}."
     if result.training is not None and not result.training.certificate.converged:
         yield f"The fit may not be the best one. {result.training.certificate.message}"
+
+
+def goal(decision: ThresholdChoice) -> str:
+    was_chosen = decision.target is not None or decision.cost_per_row is not None
+    return f"The goal: {decision.goal}" if was_chosen else decision.goal
 
 
 def tuning_measure(tuning: Tuning) -> str:
@@ -78,7 +90,7 @@ def tuning_curves(tuning: Tuning) -> tuple[Floats, Floats]:
 
 
 def overfitting(tuning: Tuning) -> tuple[str, str]:
-    """A verdict, and the reason for it."""
+    """A verdict, and the figures behind it."""
     training, validation = (float(curve[tuning.best]) for curve in tuning_curves(tuning))
     seen, unseen = (training, validation) if tuning.measure.startswith("neg_") else (1 - training, 1 - validation)
     reason = (
@@ -87,8 +99,8 @@ def overfitting(tuning: Tuning) -> tuple[str, str]:
     )
     for verdict, (factor, amount) in _OVERFITTING.items():
         if unseen > max(factor * seen, seen + amount):
-            return verdict, f"{reason} The test figures already allow for this. More rows would probably improve them."
-    return "No sign of overfitting", reason
+            return verdict, reason
+    return NO_OVERFITTING, reason
 
 
 def _against_baseline(evaluation: Evaluation) -> str:

@@ -10,6 +10,7 @@ from margrave.wording import counted
 
 _MOST_COLUMNS = 40
 _MOST_COLUMNS_IN_TABLE = 22
+_MOST_ALIKE = 6
 _MOST_CLASSES = 30
 _MOST_CLASSES_IN_MATRIX = 10
 _EFFECTS_SHOWN = 8
@@ -56,7 +57,10 @@ def _show_columns(page: Page, training: Training) -> None:
     alike: dict[tuple[str, str], list[str]] = {}
     for use in sorted(training.columns, key=lambda use: use.kind != "left out"):
         alike.setdefault((use.kind, use.detail), []).append(use.name)
-    rows = [(kind, f"{_some(names, _MOST_COLUMNS)}: {detail}") for (kind, detail), names in alike.items()]
+    rows = [
+        (kind, f"{_some(names, _MOST_COLUMNS if kind == 'left out' else _MOST_ALIKE)}: {detail}")
+        for (kind, detail), names in alike.items()
+    ]
     page.table(("Read as", "Columns"), rows[:_MOST_COLUMNS], "ll")
     if len(rows) > _MOST_COLUMNS:
         page.line("--report and --json list the other columns.")
@@ -80,8 +84,8 @@ def _show_model(page: Page, training: Training) -> None:
     if training.tuning is None:
         page.line(f"{parameters}.")
     else:
-        verdict, _ = sentences.overfitting(training.tuning)
-        page.line(f"{parameters}; tuned by cross-validation on {counted(training.folds, 'fold')}. {verdict}.")
+        page.line(f"{parameters}; tuned by cross-validation on {counted(training.folds, 'fold')}.")
+        page.line(". ".join(sentences.overfitting(training.tuning)))
     if training.support_vectors is not None:
         margin = "" if training.margin is None else f", and a margin {figure(training.margin)} wide"
         page.line(f"{counted(training.support_vectors, 'support vector')}{margin}.")
@@ -91,7 +95,7 @@ def _show_model(page: Page, training: Training) -> None:
 
 def _show_decision(page: Page, decision: ThresholdChoice) -> None:
     page.heading("Threshold", "(on held-out folds of the training rows)")
-    page.line(decision.goal)
+    page.line(sentences.goal(decision))
     precision = None if decision.precision is None else decision.precision.value
     rows = [
         (f"At {decision.threshold:.4g}", percent(decision.recall.value), percent(precision)),
@@ -100,7 +104,7 @@ def _show_decision(page: Page, decision: ThresholdChoice) -> None:
     page.table(("", "Recall", "Precision"), rows, "lrr")
     cost = "" if decision.cost_per_row is None else f", at a cost of {figure(decision.cost_per_row)} for each row"
     page.line(f"It flags {percent(decision.flagged_share)} of rows{cost}.")
-    if decision.confidence is None and decision.goal.startswith(("Recall", "Precision")):
+    if decision.confidence is None and decision.target is not None:
         page.line("New data will miss the target about half the time. To leave room for that, add --confidence 0.9.")
 
 

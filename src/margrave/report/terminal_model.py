@@ -6,6 +6,7 @@ from margrave.report.sentences import MODEL_NAMES
 from margrave.report.terminal_page import Page
 from margrave.tables.columns.encoder import Encoder
 from margrave.tables.model import REVERSED_SIGN, TableModel
+from margrave.tables.result import Effect
 from margrave.wording import listed
 
 _BAR_LENGTH = 16
@@ -56,10 +57,14 @@ def show_effects(page: Page, model: TableModel, count: int) -> None:
         toward = f", towards {model.class_names[1]!r}" if model.binary else ""
         page.heading("Strongest features", f"(typical change in score{toward})")
         rows = [
-            (effect.name, f"{effect.size:+.3f}", bar, "" if model.binary else f"for {effect.label}")
+            (effect.name, f"{effect.size:+.3f}", bar, "" if model.binary else _direction(effect))
             for effect, bar in zip(effects, bars, strict=True)
         ]
     page.table(("", "", "", ""), rows, "lrll")
+
+
+def _direction(effect: Effect) -> str:
+    return f"{'for' if effect.size > 0 else 'against'} {effect.label}"
 
 
 def show_points(page: Page, model: TableModel, *, every_bin: bool) -> None:
