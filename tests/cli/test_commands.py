@@ -1,3 +1,4 @@
+import gzip
 import io
 import json
 import os
@@ -78,6 +79,12 @@ def test_a_scorecard_scores_the_same_in_sql(margrave):
     np.testing.assert_allclose([row[1:] for row in queried], scored.drop("prediction").to_numpy(), atol=1e-9)
 
 
+def test_a_table_is_written_as_its_name_says(margrave):
+    assert margrave("fit cancer.csv -t 31 --drop 3-30 --scorecard --points points.tsv.gz").code == 0
+    points = pl.read_csv(gzip.decompress(Path("points.tsv.gz").read_bytes()), separator="\t")
+    assert set(points["column"]) == {"mean radius", "mean texture"}
+
+
 def test_libsvm_text(margrave, data):
     heart = data / "heart_scale.svm.xz"
     assert margrave("fit --model svm --C 1 --gamma 0.05 -o m", heart).code == 0
@@ -107,6 +114,14 @@ def test_a_test_file_whose_labels_end_in_a_full_stop(margrave, data):
         ("fit cancer.csv --target 31 -o m --report absent/r.html", "no such folder"),
         ("fit cancer.csv --target 31 --C 1 -o m --report /dev/full", "No space left"),
         ("fit c*.csv --target 31 -o cancer.csv", "is an input"),
+        ("fit cancer.csv --target 31 -o other.csv", "name the model .margrave"),
+        ("fit cancer.csv --target 31 --report r.pdf", ".html"),
+        ("fit cancer.csv diagnosis", "--target"),
+        ("fit cancer.csv --target diagnoses", "Did you mean 'diagnosis'?"),
+        ("fit cancer.csv --target 31 --test absent.csv -o m", "absent.csv"),
+        ("fit cancer.csv --target 31 --test cancer.csv --test-size 0.3", "--test-size"),
+        ("fit cancer.csv --target 31 --model svm --coef0 1", "--kernel poly or sigmoid"),
+        ("predict m cancer.csv -o other.margrave", ".csv"),
         ("predict m cancer.csv -o m", "is an input"),
         ("predict cancer.csv m", "cancer.csv"),
         ("predict m cancer.csv --keep id -o out.csv", "no column 'id'"),

@@ -13,7 +13,7 @@ from sklearn.utils import estimator_checks
 
 import margrave
 from margrave import InputError, LeakWarning, TableClassifier
-from margrave.tables.training import cautions, shortcuts
+from margrave.tables.training import cautions, choosing, shortcuts
 
 pytestmark = pytest.mark.filterwarnings("ignore::margrave.errors.LeakWarning")
 
@@ -120,6 +120,32 @@ def test_an_array_of_another_width_is_refused():
         TableClassifier(C=1).fit(X[:, :2], X[:, 2]).predict(X)
 
 
+def test_an_array_is_taken_in_the_order_of_feature_names_in(tmp_path):
+    frame = circles().with_row_index("id")
+    margrave.save(TableClassifier(C=1, degree=2).fit(frame, "y"), tmp_path / "m")
+    model, X = margrave.load(tmp_path / "m"), frame.drop("y").to_numpy()
+    assert model.feature_names_in_.tolist() == ["id", "a", "b"]
+    assert (model.predict_proba(X) == model.predict_proba(frame)).all()
+    assert not hasattr(TableClassifier(C=1).fit(X, frame["y"]), "feature_names_in_")
+    assert not hasattr(TableClassifier(), "feature_names_in_")
+
+
+def test_times_may_be_written_day_first():
+    days = pl.date_range(pl.date(2024, 1, 1), pl.date(2024, 4, 9), eager=True)
+    frame = loans(100).with_columns(day=days, written=days.dt.strftime("%d/%m/%Y"))
+    first, second = (
+        TableClassifier(C=1, refit=False).fit(frame.drop(other), "outcome", times=name).predict_proba(frame)
+        for name, other in (("day", "written"), ("written", "day"))
+    )
+    assert (first == second).all()
+
+
+def test_an_id_that_repeats_points_to_groups():
+    frame = loans().with_columns(customer_id=pl.int_range(400) // 4)
+    assert "--group" in " ".join(TableClassifier(C=1).fit(frame, "outcome").result_.notes)
+    assert not TableClassifier(C=1).fit(frame, "outcome", groups="customer_id").result_.notes
+
+
 def test_a_weight_is_a_number_of_copies():
     frame = loans(120).with_columns(w=np.random.default_rng(1).integers(4, size=120))
     copies = frame[np.repeat(np.arange(120), frame["w"])].drop("w")
@@ -157,6 +183,13 @@ def test_a_large_kernel_fit_names_the_alternative(monkeypatch):
     monkeypatch.setattr(cautions, "_PRACTICAL_ROWS", 100)
     with pytest.warns(UserWarning, match="linear-svm"):
         TableClassifier("svm", C=1, gamma=1).fit(circles(), "y")
+
+
+def test_auto_leaves_out_the_kernel_on_many_wide_rows(monkeypatch):
+    monkeypatch.setattr(choosing, "PRACTICAL_WIDE_ROWS", 50)
+    result = TableClassifier("auto", C=1).fit(sp.random(100, 400, 0.03, random_state=0), np.arange(100) % 2).result_
+    assert [each.kind for each in result.training.candidates] == ["logistic", "linear-svm"]
+    assert "auto did not try it" in result.notes[-1]
 
 
 @pytest.mark.parametrize("model", ["logistic", "linear-svm", "svm", "auto"])

@@ -7,19 +7,19 @@ import click
 from margrave.cli import fit_options
 from margrave.cli.console import progress_bar, show, tell
 from margrave.cli.options import JSON, REPORT, Verb, option, reading_options, section, take_read_options
-from margrave.cli.outputs import check_outputs, csv_separator, report_bytes, write_together
+from margrave.cli.outputs import check_outputs, report_bytes, write_table, write_together
 from margrave.errors import InputError
 
 _MODEL_FILE = option("-o --output", "FILE", "Save the model.")
 
 
-@click.command(cls=Verb, short_help="Fit, tune and test a model on a file.")
+@click.command(
+    cls=Verb, short_help="Fit, tune and test a model on a file.", context_settings={"allow_extra_args": True}
+)
 @click.argument("data")
 @section(
     "Options",
-    option(
-        "--target", "COLUMN", "What to predict: a name, or a position from 1. Repeat for multi-label.", multiple=True
-    ),
+    option("-t --target", "COLUMN", "What to predict, by name or position. Several are multi-label.", multiple=True),
     option("--weight sample_weight", "COLUMN", "How much each row counts."),
     _MODEL_FILE,
     REPORT,
@@ -38,19 +38,19 @@ def fit(data: str, output: str | None, report: str | None, points: str | None, a
     DATA is CSV, TSV, xlsx, Parquet or LIBSVM text, plain or compressed, or - for standard input. A quoted
     pattern such as 'logs/*.parquet' is fitted out of core.
     """
-    check_outputs([output, report, points], [data, given["test"]])
-    separator = csv_separator(points)
+    if extra := click.get_current_context().args:
+        raise click.UsageError(f"fit takes one file, not also {extra[0]!r}. Use --target, or quote a pattern of files.")
+    check_outputs([data, given["test"]], model=output, report=report, table=points)
     if points is not None and not given["scorecard"]:
         raise InputError("--points needs --scorecard.")
     with progress_bar():
-        from margrave.report.spreadsheet import write_csv
         from margrave.tables.classifier import TableClassifier
 
         roles = {name: given.pop(name) for name in ("sample_weight", "groups", "times", "test", "scheduler")}
         targets, read_options = list(given.pop("target") or ()) or None, take_read_options(given)
         classifier = TableClassifier(**fit_options.parameters_of(given))
         classifier.fit(data, targets, read_options=read_options, **roles)
-        table = {points: lambda stream: write_csv([classifier.model_.points_table()], stream, separator)}
+        table = {points: lambda stream: write_table(classifier.model_.points_table(), stream, points)}
         write_together(_writers(classifier, output, report) | table)
     show(classifier.result_, as_json, {"model": output, "report": report, "points": points})
     if output is None and not as_json:
@@ -63,20 +63,18 @@ def fit(data: str, output: str | None, report: str | None, points: str | None, a
 )
 def demo(output: str | None, report: str | None, as_json: bool, save_table: str | None) -> None:
     """Fit and test a model on the Wisconsin breast-cancer table. Its target column is diagnosis."""
-    check_outputs([output, report, save_table], [])
-    separator = csv_separator(save_table)
+    check_outputs([], model=output, report=report, table=save_table)
     with progress_bar():
         import polars as pl
         from sklearn.datasets import load_breast_cancer
 
-        from margrave.report.spreadsheet import write_csv
         from margrave.tables.classifier import TableClassifier
 
         cancer = load_breast_cancer()
         table = pl.DataFrame(cancer.data, schema=cancer.feature_names.tolist(), orient="row")
         table = table.with_columns(diagnosis=pl.Series(cancer.target_names[cancer.target]))
         classifier = TableClassifier().fit(table, "diagnosis")
-        saved = {save_table: lambda stream: write_csv([table], stream, separator)}
+        saved = {save_table: lambda stream: write_table(table, stream, save_table)}
         write_together(_writers(classifier, output, report) | saved)
     show(classifier.result_, as_json, {"model": output, "report": report, "table": save_table})
 

@@ -8,7 +8,7 @@ from margrave.errors import InputError
 _KINDS = ("number", "category", "date", "text")
 
 column_options = section(
-    "Columns (by name or position; repeat the option, or use commas)",
+    "Columns (by name, or by position from 1; give several as a,b or 3-7)",
     option("--drop", "COLUMNS", "Leave these out.", multiple=True),
     *(
         option(f"--{kind}", "COLUMNS", f"Read each as {'free' if kind == 'text' else 'a'} {kind}.", multiple=True)

@@ -4,7 +4,7 @@ import glob
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -12,17 +12,36 @@ from margrave.errors import InputError
 from margrave.formats.atomic import atomic_write
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from margrave.tables.result import Result
 
 STANDARD_STREAM = "-"
-_NOT_CSV = (".xlsx", ".xls", ".parquet", ".json", ".zip", ".xz", ".bz2", ".zst")
+
+# A name that promises another format is a slip, and the file that it would replace may be the only copy.
+_ENDINGS = {
+    "model": (".margrave",),
+    "report": (".html", ".htm"),
+    "table": (".csv", ".tsv"),
+    "export": (".sql", ".onnx"),
+    "nothing": (".xlsx", ".xls", ".parquet", ".pdf", ".docx"),
+}
+_NOT_CSV = (".json", ".zip", ".xz", ".bz2", ".zst")
+_HOW_TO_NAME = {
+    "model": "name the model .margrave, and use predict or export for other formats",
+    "report": "the report is written as .html",
+    "table": "tables are written as .csv or .tsv, with or without .gz",
+    "export": "that name belongs to another kind of file",
+}
 
 
-def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
-    """Fails before the work rather than after it."""
-    paths = [path for path in outputs if path is not None]
+def check_outputs(inputs: Iterable[str | None], **outputs: str | None) -> None:
+    """Fails before the work rather than after it. Each output is given as a model, report, table or export."""
     sources = [os.stat(found) for source in inputs if source is not None for found in _files_of(source)]
-    for position, path in enumerate(paths):
+    taken: set[Path] = set()
+    for kind, path in outputs.items():
+        if path is None:
+            continue
         target = Path(path).resolve()
         if path == STANDARD_STREAM:
             raise InputError("This output needs a file name, as standard output shows the result.")
@@ -32,8 +51,16 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -
             raise InputError(f"Cannot write {path}: it is an input. Choose another name.")
         if target.is_file() and not os.access(target, os.W_OK):
             raise InputError(f"Cannot write {path}: it is read-only.")
-        if any(target == Path(other).resolve() for other in paths[:position]):
+        if target in taken:
             raise InputError(f"Cannot write two outputs to {path}.")
+        taken.add(target)
+        _check_ending(path, kind)
+
+
+def _check_ending(path: str, kind: str) -> None:
+    foreign = tuple(ending for other, endings in _ENDINGS.items() if other != kind for ending in endings)
+    if path.lower().removesuffix(".gz").endswith(foreign + (_NOT_CSV if kind == "table" else ())):
+        raise InputError(f"Cannot write {path}: {_HOW_TO_NAME[kind]}.")
 
 
 def write_together(writers: Mapping[str | None, Callable[[BinaryIO], Any]]) -> None:
@@ -53,14 +80,24 @@ def output_stream(path: str | None) -> Iterator[BinaryIO]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    with atomic_write(path) as stream:
-        if path.lower().endswith(".gz"):
-            import gzip
+    with atomic_write(path) as stream, _compressed(stream, path) as packed:
+        yield packed
 
-            with gzip.GzipFile("", "wb", compresslevel=3, fileobj=stream) as packed:
-                yield packed  # type: ignore[misc]
-        else:
-            yield stream
+
+def write_table(table: "pl.DataFrame", stream: BinaryIO, path: str | None) -> None:
+    """In the format that `path` names, for `write_together`."""
+    from margrave.report.spreadsheet import write_csv
+
+    with _compressed(stream, path or "") as packed:
+        write_csv([table], packed, csv_separator(path))
+
+
+def _compressed(stream: BinaryIO, path: str) -> Any:
+    if not path.lower().endswith(".gz"):
+        return nullcontext(stream)
+    import gzip
+
+    return gzip.GzipFile("", "wb", compresslevel=3, fileobj=stream)
 
 
 def report_bytes(result: "Result") -> bytes:
@@ -70,10 +107,7 @@ def report_bytes(result: "Result") -> bytes:
 
 
 def csv_separator(path: str | None) -> str:
-    name = (path or "").lower().removesuffix(".gz")
-    if name.endswith(_NOT_CSV):
-        raise InputError(f"Cannot write {path}: tables are written as .csv or .tsv, with or without .gz.")
-    return "\t" if name.endswith(".tsv") else ","
+    return "\t" if (path or "").lower().removesuffix(".gz").endswith(".tsv") else ","
 
 
 def _files_of(source: str) -> list[Any]:

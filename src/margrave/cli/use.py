@@ -37,8 +37,7 @@ def predict(
 ) -> None:
     """Score each row of DATA, of any size, with MODEL. Columns are matched by name."""
     output = None if output == STANDARD_STREAM else output
-    check_outputs([output], [model, data])
-    separator = csv_separator(output)
+    check_outputs([model, data], table=output)
     from margrave.formats.model_file import load_table_model
     from margrave.report.spreadsheet import write_csv
     from margrave.tables.prediction import Predictions
@@ -50,7 +49,7 @@ def predict(
         _print_rows_as_json(scored)
         return
     with progress_bar(wanted=output is not None), output_stream(output) as stream:
-        write_csv(scored, stream, separator)
+        write_csv(scored, stream, csv_separator(output))
     if as_json:
         print_json({"rows": scored.rows, "notes": scored.notes, "files": {"predictions": output}})
         return
@@ -65,7 +64,7 @@ def predict(
 @click.argument("data")
 @section(
     "Options",
-    option("--target", "COLUMN", "The column of labels. [as in the fit]", multiple=True),
+    option("-t --target", "COLUMN", "The column of labels. [as in the fit]", multiple=True),
     option("--weight", "COLUMN", "How much each row counts. [as in the fit, if present]"),
     option("--confidence", float, "The level of the intervals. [0.95]", default=0.95),
     REPORT,
@@ -76,7 +75,7 @@ def evaluate(
     model: str, data: str, target: Any, weight: str | None, report: str | None, as_json: bool, **given: Any
 ) -> None:
     """Measure MODEL on the labelled rows of DATA, and show how far they have moved from the training rows."""
-    check_outputs([report], [model, data])
+    check_outputs([model, data], report=report)
     with progress_bar():
         from margrave.formats.model_file import load_table_model
         from margrave.tables.assessment import assess
@@ -95,8 +94,7 @@ def explain(model: str, output: str | None, as_json: bool) -> None:
 
     Standard errors, p-values and intervals need a model fitted with --C inf or --firth.
     """
-    check_outputs([output], [model])
-    separator = csv_separator(output)
+    check_outputs([model], table=output)
     from margrave.evaluation.results import plain
     from margrave.formats.model_file import load_table_model
     from margrave.report.spreadsheet import write_csv
@@ -107,7 +105,7 @@ def explain(model: str, output: str | None, as_json: bool) -> None:
         raise InputError(f"{model} holds a bare estimator, with no record of its columns. Use summarize in Python.")
     if output is not None:
         with output_stream(output) as stream:
-            write_csv([fitted.explanation_table()], stream, separator)
+            write_csv([fitted.explanation_table()], stream, csv_separator(output))
     if as_json:
         points = None if fitted.points is None else fitted.points_table().to_dicts()
         print_json(
@@ -125,24 +123,27 @@ def explain(model: str, output: str | None, as_json: bool) -> None:
     option("--dialect", ["sqlite", "duckdb", "postgres"], "The database that will run the query. [sqlite]"),
     option("--table", "NAME", "The table that the query reads. [data]"),
     option("--keep", "COLUMNS", "Columns that the query copies to its result.", multiple=True),
+    option("--libsvm-vote", bool, "Accept LIBSVM's own vote among the classes of a one-vs-one model.", default=False),
     option("-o --output", "FILE", "Write here. [standard output; ONNX needs a file]"),
     JSON,
 )
-def export(model: str, to: str, output: str | None, as_json: bool, **given: Any) -> None:
+def export(model: str, to: str, libsvm_vote: bool, output: str | None, as_json: bool, **given: Any) -> None:
     """Translate MODEL, with its preprocessing and threshold. A format that would score differently is refused."""
     output = None if output == STANDARD_STREAM else output
-    check_outputs([output], [model])
+    check_outputs([model], export=output)
     given["keep"] = [name for names in given["keep"] or () for name in names.split(",")]
     sql_options = {name: value for name, value in given.items() if value}
     if sql_options and to != "sql":
         raise InputError(f"--{next(iter(sql_options))} needs --to sql.")
+    if libsvm_vote and to != "libsvm":
+        raise InputError("--libsvm-vote needs --to libsvm.")
     if to == "onnx" and output is None:
         raise InputError("ONNX is not text, so it needs a file. Add -o FILE.")
     from margrave.formats.export import export as translated
     from margrave.formats.model_file import load_table_model
     from margrave.report.terminal_text import printable
 
-    content = translated(load_table_model(model), to, **sql_options)
+    content = translated(load_table_model(model), to, libsvm_vote=libsvm_vote, **sql_options)
     if as_json and output is None:
         print_json({"format": to, "content": content.decode()})
         return

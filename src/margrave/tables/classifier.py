@@ -18,6 +18,7 @@ from margrave.evaluation.results import Evaluation
 from margrave.problems.certificate import Certificate
 from margrave.runtime.progress import current_watcher
 from margrave.tables.assessment import Assessment, LabelledBatches, assess
+from margrave.tables.columns.frames import positional_name
 from margrave.tables.examples import Roles
 from margrave.tables.explaining.design import design_for
 from margrave.tables.model import TableModel
@@ -66,6 +67,8 @@ class TableClassifier(Settings, ClassifierMixin, BaseEstimator):
         check_settings(self)
         if groups is not None and times is not None:
             raise InputError("--group and --time are two ways to split the rows. Choose one.")
+        if test is not None and self.test_size not in (0, Settings.test_size):
+            raise InputError("--test takes the place of a split, so it cannot be used with --test-size.")
         options, roles = read_options or ReadOptions(), Roles(y, sample_weight, groups, times)
         test_X, test_y = test if isinstance(test, tuple) else (test, None)
         held_out = None if test is None else TestTable(test_X, test_y, options)
@@ -93,6 +96,14 @@ class TableClassifier(Settings, ClassifierMixin, BaseEstimator):
     @property
     def n_features_in_(self) -> int:
         return self._model.input_width
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        """As in scikit-learn, absent where X had no names. A column with a role, such as the target, is no input."""
+        names = self._model.input_names
+        if all(name == positional_name(position) for position, name in enumerate(names)):
+            raise AttributeError("This TableClassifier was fitted on columns without names.")
+        return np.array(names, dtype=object)
 
     @property
     def n_iter_(self) -> int:

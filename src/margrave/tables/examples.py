@@ -1,5 +1,6 @@
 """Labelled rows: a source's columns sorted into inputs, targets, weights, groups and times."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +11,11 @@ import polars as pl
 from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
 from margrave.tables.columns.cells import days, levels, numbers
-from margrave.tables.columns.frames import find_column
-from margrave.tables.sources import LIBSVM_TARGET, Source, label_frame
+from margrave.tables.columns.frames import columns_listed, find_column, label_frame
+from margrave.tables.columns.spelling import find_spellings, respelled
+from margrave.tables.sources import LIBSVM_TARGET, Source
 from margrave.tables.targets import UNLABELLED, LabelReader, label_counts, labelled
-from margrave.wording import counted, listed
+from margrave.wording import counted
 
 _NAME_THE_TARGET = {
     True: "Name the column to predict with --target.",
@@ -55,7 +57,7 @@ class Roles:
         if source.matrix is not None and source.from_file and (target is None or _names_columns(target, source)):
             target = _ColumnNames([LIBSVM_TARGET])
         elif target is None:
-            raise InputError(f"{_NAME_THE_TARGET[source.from_file]} The columns are {listed(names)}.")
+            raise InputError(f"{_NAME_THE_TARGET[source.from_file]} {columns_listed(names)}")
         elif _names_columns(target, source):
             target = find_columns(names, [target] if isinstance(target, str) else target)
         elif _is_a_column(target, source):
@@ -125,9 +127,16 @@ class _ColumnNames(list[str]):
 
 
 def find_columns(names: list[str], wanted: Any) -> list[str]:
-    """Each of `wanted` is a name, a position, or several of those with commas between."""
+    """Each of `wanted` is a name, a position, a range such as 3-7, or several of those with commas between."""
     parts = [part for text in wanted for part in ([text] if text in names else str(text).split(","))]
-    return _ColumnNames(dict.fromkeys(find_column(names, part) for part in parts))
+    return _ColumnNames(dict.fromkeys(name for part in parts for name in _column_range(names, part)))
+
+
+def _column_range(names: list[str], text: str) -> list[str]:
+    ends = None if text in names else re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", text)
+    if ends and 1 <= int(ends[1]) <= int(ends[2]) <= len(names):
+        return names[int(ends[1]) - 1 : int(ends[2])]
+    return [find_column(names, text)]
 
 
 def _names_columns(target: Any, source: Source) -> bool:
@@ -162,6 +171,7 @@ def _one_per_row(frame: pl.DataFrame, source: Source, subject: str) -> pl.DataFr
 
 
 def _times(column: pl.Series) -> Floats:
+    column = respelled(column.to_frame(), find_spellings(column.to_frame())).to_series()
     times = min(numbers(column), days(column), key=pl.Series.null_count).to_numpy()
     _require_all(np.isfinite(times), column, "A time must be a date or a number")
     return times

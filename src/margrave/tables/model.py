@@ -11,9 +11,10 @@ import polars as pl
 
 from margrave.arrays import Features, Floats, Ints, Labels
 from margrave.errors import InputError
+from margrave.scoring.kernel import KernelMachine
 from margrave.scoring.linear import LinearMachine
 from margrave.scoring.scorer import Scorer
-from margrave.tables.columns.encoder import Encoder, SparseEncoder
+from margrave.tables.columns.encoder import Encoded, Encoder, SparseEncoder
 from margrave.tables.columns.number import NumberColumn
 
 if TYPE_CHECKING:
@@ -46,11 +47,14 @@ class TableModel:
     feature_means: Floats | None = None
     references: dict[str, Distribution] = field(default_factory=dict)
     score_reference: Distribution | None = None
+    input_names: tuple[str, ...] = ()  # of a table's columns in order, with those left out
 
     @classmethod
-    def of_scorer(cls, scorer: Scorer, n_features: int, feature_names: Sequence[str] | None = None) -> TableModel:
+    def of_scorer(
+        cls, scorer: Scorer, n_features: int, feature_names: Sequence[str] | None = None, first_index: int | None = None
+    ) -> TableModel:
         """A model that hands numeric columns to an estimator's scorer as they are."""
-        encoder: Encoder | SparseEncoder = SparseEncoder(np.ones(n_features))
+        encoder: Encoder | SparseEncoder = SparseEncoder(np.ones(n_features), first_index)
         if feature_names is not None:
             columns = tuple(map(NumberColumn, feature_names))
             encoder = Encoder(columns)
@@ -107,13 +111,26 @@ class TableModel:
             raise InputError(f"{purpose} needs a linear model, and this one is a kernel SVM.")
         return self.scorer.machine
 
+    def encode(self, X: Any) -> Encoded:
+        """Sparse features that training never had still add to a row's distance from each support vector."""
+        machine = self.scorer.machine
+        if isinstance(self.encoder, SparseEncoder) and isinstance(machine, KernelMachine):
+            return self.encoder.encode(X, keep_later=machine.kernel.name == "rbf")
+        return self.encoder.encode(X)
+
     def decisions(self, X: Any) -> Floats:
         """(rows,) for two classes, where a high value favours the positive one; else a column per class."""
-        return self.decisions_of(self.encoder.encode(X).matrix)
+        return self.decisions_of(self.encode(X).matrix)
 
     def decisions_of(self, features: Features) -> Floats:
         if features.shape[0] == 0:
             return np.empty((0,) if self.binary else (0, len(self.classes)))
+        machine, width = self.scorer.machine, self.encoder.width
+        if features.shape[1] > width and isinstance(machine, KernelMachine):
+            # The added distance shrinks all of a row's RBF values by one factor.
+            factor = np.exp(-machine.kernel.gamma * np.asarray(features[:, width:].power(2).sum(axis=1)))
+            sums = machine.scores(features[:, :width]) - machine.intercept
+            return self.scorer.decisions(factor.reshape(-1, 1) * sums + machine.intercept)
         return self.scorer.decision_function(features)
 
     def scores(self, decisions: Floats) -> Floats:

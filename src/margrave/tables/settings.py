@@ -21,6 +21,7 @@ _APPLIES_TO = {
     "probability": ("linear-svm", "svm"),
     "multi_class": ("logistic", "linear-svm", "svm"),
 }
+_KERNELS_WITH = {"gamma": ("rbf", "poly", "sigmoid"), "sigma": ("rbf",), "coef0": ("poly", "sigmoid")}
 
 
 @dataclass(repr=False, eq=False)
@@ -121,6 +122,8 @@ def _check_ranges(settings: Settings) -> None:
     require("l1_ratio", Real, lambda value: 0 <= value <= 1, "from 0 to 1")
     require("test_size", Real, lambda value: 0 <= value < 1, "a share of the rows, from 0 to below 1")
     require("folds", Integral, lambda value: 2 <= value <= 1000, "a whole number from 2 to 1000")
+    require("max_iter", Integral, lambda value: value >= 1, "a whole number from 1")
+    require("tol", Real, lambda value: 0 <= value < math.inf, "a number from 0")
     require("degree", Integral, lambda value: value >= 1, "a whole number from 1")
     require("random_state", Integral, lambda value: value >= 0, "a whole number from 0")
     require("penalty", str, lambda value: value in ("l1", "l2", "elasticnet", "none"), "l1, l2, elasticnet or none")
@@ -155,8 +158,9 @@ def _check_model(settings: Settings, given: set[str]) -> None:
         raise InputError("--robust needs an unpenalised fit. Add --C inf.")
     if not settings.scorecard and (scaling := sorted(given & {"base_score", "base_odds", "double_odds"})):
         raise InputError(f"{_option(scaling[0])} needs --scorecard.")
-    if settings.kernel == "linear" and given & {"gamma", "sigma"}:
-        raise InputError("The linear kernel has no --gamma or --sigma.")
+    kernel = settings.kernel or "rbf"
+    if foreign := [name for name, kernels in _KERNELS_WITH.items() if name in given and kernel not in kernels]:
+        raise InputError(f"{_option(foreign[0])} needs --kernel {' or '.join(_KERNELS_WITH[foreign[0]])}.")
 
 
 def _is_default(value: Any, default: Any) -> bool:

@@ -1,7 +1,7 @@
 """Files of any kind, whole or in batches, as inputs and the cells beside them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,7 +18,6 @@ from margrave.tables.reading.files import partitions, read_batches, read_table
 from margrave.tables.reading.layout import Layout, Notes, ReadOptions, Table
 
 LIBSVM_TARGET = "label"
-_GAPS = ("nan", "<NA>", "NaT")
 
 
 @dataclass(frozen=True)
@@ -69,23 +68,29 @@ def training_source(X: Any, target: Any, options: ReadOptions) -> Source:
 def batches(model: TableModel, X: Any, options: ReadOptions) -> Iterator[Source]:
     """X in pieces of bounded size, read as the model's training file was. A file's last piece has all its notes."""
     optional = (*model.targets, *filter(None, [model.weight_column]))
-    _check_unnamed_width(X, model.input_width)
-    if isinstance(X, np.ndarray) and isinstance(model.encoder, SparseEncoder):
-        yield Source(pl.DataFrame(), pl.DataFrame(), X)
+    if isinstance(X, np.ndarray | list | tuple) and np.ndim(X[:1]) == 2:
+        yield _of_unnamed_rows(model, X)
     elif not is_path(X):
         yield _of_object(X)
     elif is_pattern(X):
         for partition in partitions(os.fspath(X)):
-            yield from map(of_table, partition.batches(options, model.layout))
+            yield from map(of_table, partition.batches(options, model.layout, optional))
     elif is_libsvm(X):
         yield from _libsvm_batches(model, X, options.first_index)
     else:
         yield from map(of_table, read_batches(X, options, model.layout, optional))
 
 
-def _check_unnamed_width(X: Any, width: int) -> None:
-    if isinstance(X, np.ndarray | list | tuple) and len(shape := np.shape(X[:1])) == 2 and shape[1] != width:
-        raise InputError(f"X has {shape[1]} features, but TableClassifier is expecting {width} features as input.")
+def _of_unnamed_rows(model: TableModel, X: Any) -> Source:
+    """The columns are taken in training order."""
+    width, expected = np.shape(X[:1])[1], model.input_width
+    if width != expected:
+        raise InputError(f"X has {width} features, but TableClassifier is expecting {expected} features as input.")
+    if isinstance(model.encoder, SparseEncoder):
+        return Source(pl.DataFrame(), pl.DataFrame(), np.asarray(X))
+    frame = as_frame(X)
+    frame.columns = list(model.input_names) or frame.columns
+    return Source(frame, frame)
 
 
 def _libsvm_batches(model: TableModel, path: Any, asked: int | None) -> Iterator[Source]:
@@ -108,40 +113,6 @@ def _libsvm_batches(model: TableModel, path: Any, asked: int | None) -> Iterator
 
 def of_table(table: Table) -> Source:
     return Source(table.frame, table.written, None, table.layout, tuple(table.notes), from_file=True)
-
-
-def label_frame(y: Any, names: Sequence[str] | None = None) -> pl.DataFrame:
-    """Labels, or any other values with one for each row, in the types that they came in."""
-    if hasattr(y, "to_frame"):
-        y = y.to_frame(name="target" if y.name in (None, "") else str(y.name))
-    if isinstance(y, pl.DataFrame):
-        frame = y
-    elif hasattr(y, "columns"):
-        frame = pl.DataFrame([_series(str(name), column) for name, column in y.items()])
-    else:
-        values = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
-        if values.ndim not in (1, 2):
-            raise InputError(f"Expected a label or a number for each row, got shape {values.shape}.")
-        columns = values.T if values.ndim == 2 else [values]
-        usual = ["target"] if len(columns) == 1 else [f"label_{k + 1}" for k in range(len(columns))]
-        frame = pl.DataFrame([_series(name, column) for name, column in zip(usual, columns, strict=True)])
-    if names is None:
-        return frame
-    if len(names) != frame.width:
-        raise InputError(f"The model has {len(names)} target column(s), but y has {frame.width}.")
-    if set(names) == set(frame.columns):
-        return frame.select(frame[name] for name in names)
-    return frame.rename(dict(zip(frame.columns, names, strict=True)))
-
-
-def _series(name: str, values: Any) -> pl.Series:
-    """`as_frame` would turn integers and booleans into text, where pandas holds them as objects or with gaps."""
-    if values.dtype.kind in "mM" or (isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"):
-        return as_frame({name: values}).to_series()
-    gaps = values.isna() if hasattr(values, "isna") else [cell is None or str(cell) in _GAPS for cell in values]
-    return pl.Series(
-        name, [None if gap else cell for cell, gap in zip(values.tolist(), gaps, strict=True)], strict=False
-    )
 
 
 def _of_object(X: Any) -> Source:

@@ -13,7 +13,7 @@ from margrave.arrays import Features, Floats
 from margrave.errors import InputError
 from margrave.tables.columns.cells import moments, unreadable
 from margrave.tables.columns.features import CellCounts, Column, Feature, Lane, LazyFeatures
-from margrave.tables.columns.frames import as_frame, matched_names
+from margrave.tables.columns.frames import as_frame, columns_listed, matched_names, suggestion
 from margrave.tables.columns.products import Products
 from margrave.tables.columns.spelling import Spellings, find_spellings, respelled
 from margrave.wording import counted, listed
@@ -61,10 +61,9 @@ class Encoder:
         frame = as_frame(X)
         matches = matched_names(self.names, frame.columns)
         if absent := [name for name in self.names if name not in matches]:
-            raise InputError(
-                f"The table lacks {counted(len(absent), 'column')} that the model needs: {listed(absent)}. "
-                f"It has {listed(frame.columns)}."
-            )
+            lack = f"The table lacks {counted(len(absent), 'column')} that the model needs: {listed(absent)}."
+            spare = sorted(set(frame.columns).difference(matches.values()))
+            raise InputError(f"{lack} {suggestion(absent[0], spare) or columns_listed(frame.columns)}")
         frame = pl.DataFrame({name: frame[matches[name]] for name in self.names})
         return respelled(frame, find_spellings(frame, self.spellings))
 
@@ -182,13 +181,13 @@ class SparseEncoder:
         detail += ", numbered from 0" * (self.first_index == 0)
         return [(counted(self.width, "sparse feature"), "number", detail)]
 
-    def encode(self, X: Any, dtype: Any = np.float64) -> Encoded:
-        """X may be narrower than in training, or wider: entries past the end are counted and dropped."""
+    def encode(self, X: Any, dtype: Any = np.float64, *, keep_later: bool = False) -> Encoded:
+        """X may have any width. Entries past the end are counted, and dropped or kept at the largest scale."""
         matrix, cells = checked_csr(X), {}
         if beyond := int(np.count_nonzero(matrix.indices >= self.width)):
             cells[f"features past the first {self.width}"] = CellCounts(unseen=beyond)
-        matrix.resize(matrix.shape[0], self.width)
-        matrix.data /= self.scale[matrix.indices]
+        matrix.resize(matrix.shape[0], matrix.shape[1] if beyond and keep_later else self.width)
+        matrix.data /= np.pad(self.scale, (0, matrix.shape[1] - self.width), "maximum")[matrix.indices]
         return Encoded(matrix.astype(dtype, copy=False), cells)
 
 

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from margrave.errors import InputError
 from margrave.wording import listed
 
 MAX_COLUMNS = 50_000
+_GAPS = ("nan", "<NA>", "NaT")
+_NAMES_AT_EACH_END = 5
 
 
 def as_frame(X: Any) -> pl.DataFrame:
@@ -80,6 +83,40 @@ def _is_nan(cell: Any) -> bool:
     return isinstance(cell, float | np.floating) and bool(np.isnan(cell))
 
 
+def label_frame(y: Any, names: Sequence[str] | None = None) -> pl.DataFrame:
+    """Labels, or any other values with one for each row, in the types that they came in."""
+    if hasattr(y, "to_frame"):
+        y = y.to_frame(name="target" if y.name in (None, "") else str(y.name))
+    if isinstance(y, pl.DataFrame):
+        frame = y
+    elif hasattr(y, "columns"):
+        frame = pl.DataFrame([_label_series(str(name), column) for name, column in y.items()])
+    else:
+        values = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
+        if values.ndim not in (1, 2):
+            raise InputError(f"Expected a label or a number for each row, got shape {values.shape}.")
+        columns = values.T if values.ndim == 2 else [values]
+        usual = ["target"] if len(columns) == 1 else [f"label_{k + 1}" for k in range(len(columns))]
+        frame = pl.DataFrame([_label_series(name, column) for name, column in zip(usual, columns, strict=True)])
+    if names is None:
+        return frame
+    if len(names) != frame.width:
+        raise InputError(f"The model has {len(names)} target column(s), but y has {frame.width}.")
+    if set(names) == set(frame.columns):
+        return frame.select(frame[name] for name in names)
+    return frame.rename(dict(zip(frame.columns, names, strict=True)))
+
+
+def _label_series(name: str, values: Any) -> pl.Series:
+    """`as_frame` would turn integers and booleans into text, where pandas holds them as objects or with gaps."""
+    if values.dtype.kind in "mM" or (isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"):
+        return as_frame({name: values}).to_series()
+    gaps = values.isna() if hasattr(values, "isna") else [cell is None or str(cell) in _GAPS for cell in values]
+    return pl.Series(
+        name, [None if gap else cell for cell, gap in zip(values.tolist(), gaps, strict=True)], strict=False
+    )
+
+
 def check_width(columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(
@@ -124,4 +161,22 @@ def find_column(names: Sequence[str], wanted: str | int) -> str:
         return match[wanted]
     if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
-    raise InputError(f"There is no column {wanted!r}. The {len(names):,} columns are {listed(names)}.")
+    raise InputError(f"There is no column {wanted!r}. {suggestion(wanted, names) or columns_listed(names)}")
+
+
+def suggestion(wanted: str, names: Sequence[str]) -> str:
+    """A question that offers the names most like `wanted`, or nothing."""
+    key, name_of = name_key(wanted), {name_key(name): name for name in names}
+    alike = [] if key.isdecimal() else get_close_matches(key, name_of, n=1, cutoff=0.75)
+    if len(key) >= 3 and not alike:
+        alike = [other for other in name_of if key in other][:3]
+    return f"Did you mean {' or '.join(listed([name_of[other]]) for other in alike)}?" if alike else ""
+
+
+def columns_listed(names: Sequence[str]) -> str:
+    """A sentence with the first and last names, since the target is usually at one end."""
+    if len(names) > 2 * _NAMES_AT_EACH_END:
+        shown = f"{listed(names[:_NAMES_AT_EACH_END])}, ..., {listed(names[-_NAMES_AT_EACH_END:])}"
+    else:
+        shown = ", ".join(listed([name]) for name in names)
+    return f"The only column is {shown}." if len(names) == 1 else f"The {len(names):,} columns are {shown}."

@@ -49,6 +49,10 @@ def read_kinds(frame: pl.DataFrame, overrides: Mapping[str, str], total_rows: in
     }
 
 
+def names_an_id(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
+
+
 def _as_asked(cells: pl.Series, kind: str) -> Reading:
     if kind == "ignore":
         return Reading(kind, "as asked")
@@ -123,7 +127,7 @@ def _guess_numeric(name: str, values: pl.Series, total_rows: int, unit: str = ""
     present = values.drop_nulls().to_numpy()
     if len(present) > 2 and not unit and (present == np.round(present)).all():
         distinct = len(np.unique(present))
-        named = bool(_ID_NAME.search(name))
+        named = names_an_id(name)
         if _are_dates(name, present) and not named:
             return _unless_constant(values, "date")
         if (named and distinct > 0.9 * len(present)) or _count_rows(present, distinct, total_rows):
@@ -160,7 +164,7 @@ def _guess_words(cells: pl.Series) -> Reading:
     # Two characters of Chinese make about one word.
     words = (sample.str.count_matches(rf"[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+").sum()) / len(sample)
     varied = distinct > filled / 2
-    if distinct > 0.9 * filled and _ID_NAME.search(cells.name):
+    if distinct > 0.9 * filled and names_an_id(cells.name):
         return Reading("ignore", "an ID")
     if (words >= 2.5 and varied) or (words >= 4 and distinct > 100) or (words >= 8 and distinct > 20):
         return Reading("text")

@@ -57,7 +57,10 @@ class TextColumn:
 
 
 def _shown(token: str) -> str:
-    return f"any {len(token)}-digit number" if len(token) > 1 and not token.strip("#") else token
+    if len(token) > 1 and not token.strip("#"):
+        return f"any {len(token)}-digit number"
+    # Bare punctuation would read as part of the sentence around it.
+    return token if any(map(str.isalnum, token)) else f"[{token}]"
 
 
 def learn_text(cells: pl.Series, weights: Floats) -> TextColumn:

@@ -7,6 +7,7 @@ import numpy as np
 from margrave.errors import InputError, LeakWarning
 from margrave.evaluation.results import Evaluation, Summary
 from margrave.tables.columns.encoder import Encoder
+from margrave.tables.columns.kinds import names_an_id
 from margrave.tables.columns.leaks import copies_of_target
 from margrave.tables.settings import Settings, goal_of
 from margrave.tables.targets import Target
@@ -14,6 +15,7 @@ from margrave.tables.training.preparing import COPY_OF_TARGET, Prepared
 from margrave.wording import counted, listed
 
 _PRACTICAL_ROWS_TUNED, _PRACTICAL_ROWS = 40_000, 100_000
+PRACTICAL_WIDE_ROWS = 8000
 _FEW_TEST_ROWS = 10
 
 
@@ -32,17 +34,34 @@ def check_task(settings: Settings, target: Target) -> None:
         raise InputError(f"--{needs_two[0].replace('_', '-')} needs one target with two classes, but {found}.")
 
 
-def announce_large_kernel_fit(settings: Settings, rows: int) -> None:
+def announce_large_kernel_fit(settings: Settings, data: Prepared) -> None:
     if settings.model != "svm" or settings.kernel == "linear" or settings.device == "cuda":
         return
     tuned = settings.C is None or (settings.gamma is None and settings.sigma is None)
-    if rows > (_PRACTICAL_ROWS_TUNED if tuned else _PRACTICAL_ROWS):
-        untuned = " Giving --C and --gamma skips the search." if tuned else ""
-        warnings.warn(
-            f"A kernel SVM on {rows:,} rows may be too slow to be practical, as its time grows with the square of the "
-            f"rows. The alternative is --model linear-svm, with --degree 2 for a curved boundary.{untuned}",
-            stacklevel=4,
-        )
+    if data.is_wide and len(data.rows) > PRACTICAL_WIDE_ROWS:
+        remark = "which is usually as accurate where there are more features than rows"
+    elif len(data.rows) > (_PRACTICAL_ROWS_TUNED if tuned else _PRACTICAL_ROWS):
+        remark = "with --degree 2 for a curved boundary"
+    else:
+        return
+    untuned = " Giving --C and --gamma skips the search." if tuned else ""
+    warnings.warn(
+        f"A kernel SVM on {len(data.rows):,} rows may be too slow to be practical, as its time grows with the square "
+        f"of the rows. The alternative is --model linear-svm, {remark}.{untuned}",
+        stacklevel=4,
+    )
+
+
+def repeated_id_notes(data: Prepared) -> list[str]:
+    """Whether a random split flatters the model depends on whom it will score, which only the user knows."""
+    if not isinstance(data.encoder, Encoder) or data.rows.groups is not None or data.rows.times is not None:
+        return []
+    return [
+        f"Rows that share their {column.name!r} may lie on both sides of the test. "
+        "If the model is meant for new ones, name that column in --group."
+        for column in data.encoder.columns
+        if column.kind == "category" and names_an_id(column.name)
+    ]
 
 
 def leak_warnings(data: Prepared) -> list[str]:

@@ -15,29 +15,31 @@ from margrave.tables.points import PointScale
 from margrave.tables.result import Candidate
 from margrave.tables.settings import Settings, goal_of
 from margrave.tables.targets import Target
+from margrave.tables.training.cautions import PRACTICAL_WIDE_ROWS
 from margrave.tables.training.fitting import Fit, fit_on_folds
 from margrave.tables.training.preparing import Prepared, Preparer
 from margrave.tables.training.recipe import Recipe
 from margrave.tables.training.splits import Folds
 
-MOST_ROWS_FOR_AUTO_KERNEL = 20_000
+_MOST_ROWS_FOR_AUTO_KERNEL = 20_000
 # A later, more complex kind must lower the log loss by this share to be chosen.
 _REAL_GAIN = 0.002
 
 
-def kinds_to_try(settings: Settings, target: Target, rows: int) -> list[Kind]:
+def _kinds_to_try(settings: Settings, target: Target, data: Prepared) -> list[Kind]:
     if settings.model != "auto":
         return [settings.model]  # type: ignore[list-item]
     if target.multilabel:
         return ["logistic"]
-    return ["logistic", "linear-svm", "svm"] if rows <= MOST_ROWS_FOR_AUTO_KERNEL else ["logistic", "linear-svm"]
+    most_rows = PRACTICAL_WIDE_ROWS if data.is_wide else _MOST_ROWS_FOR_AUTO_KERNEL
+    return ["logistic", "linear-svm", "svm"] if len(data.rows) <= most_rows else ["logistic", "linear-svm"]
 
 
 def best_fit(
     settings: Settings, target: Target, data: Prepared, folds: Folds, prepare: Preparer
 ) -> tuple[Fit, tuple[Candidate, ...]]:
     """The model asked for. For `auto`, the kind with the lowest held-out log loss, and how each did."""
-    recipes = [Recipe.of(settings, target, kind) for kind in kinds_to_try(settings, target, len(data.rows))]
+    recipes = [Recipe.of(settings, target, kind) for kind in _kinds_to_try(settings, target, data)]
     if len(recipes) == 1 or not folds:
         return fit_on_folds(recipes[0], data, folds, prepare), ()
     fits, candidates, best, watcher = [], [], 0, current_watcher()

@@ -18,7 +18,7 @@ from margrave.tables.model import TableModel
 from margrave.tables.reading.layout import Layout
 from margrave.tables.result import Candidate, ColumnUse, Result, Training
 from margrave.tables.training.cautions import separation_warning, thin_evidence
-from margrave.tables.training.choosing import MOST_ROWS_FOR_AUTO_KERNEL, model_of
+from margrave.tables.training.choosing import model_of
 from margrave.tables.training.fitting import Fit
 from margrave.wording import counted
 
@@ -41,9 +41,11 @@ class Account:
     fitted_on: str = ""
     all_rows: int = 0
 
-    @property
-    def weight_column(self) -> str | None:
-        return self.roles.weight if isinstance(self.roles.weight, str) else None
+    def model_for_files(self, model: TableModel, rows: Examples) -> TableModel:
+        """With what it takes to read other rows as `rows` were read."""
+        weight_column = self.roles.weight if isinstance(self.roles.weight, str) else None
+        names = tuple(getattr(rows.X, "columns", ()))
+        return replace(model, layout=self.layout, weight_column=weight_column, input_names=names)
 
     def count_rows(self, rows: int) -> None:
         self.all_rows = rows
@@ -70,7 +72,7 @@ class Population:
 
 def result_of(tuned: Fit, kept: Fit, account: Account, population: Population | None = None) -> Result:
     """`tuned` made the choices and was tested. `kept` is saved, and may be the same."""
-    model = replace(model_of(kept, account.decision), layout=account.layout, weight_column=account.weight_column)
+    model = account.model_for_files(model_of(kept, account.decision), kept.data.rows)
     model = _with_explanations(replace(model, certificate=kept.estimator.certificate_), kept)
     if population is None:
         model = replace(model, summary=_summary(model, kept))
@@ -96,7 +98,7 @@ def result_of(tuned: Fit, kept: Fit, account: Account, population: Population | 
         margin=margin if isinstance(margin, float) else None,
         boundary=boundary_of(model, rows, support),
     )
-    notes = (*account.notes, *_fit_notes(tuned))
+    notes = (*account.notes, *_fit_notes(tuned, account.candidates))
     warnings = (
         *account.warnings,
         *_fit_warnings(model, training),
@@ -137,13 +139,12 @@ def _column_uses(model: TableModel, counted_cells: dict[str, CellCounts], roles:
     return (*uses, *(ColumnUse(name, "left out", role) for name, role in roles.columns.items() if role != "the target"))
 
 
-def _fit_notes(tuned: Fit) -> list[str]:
-    settings, notes = tuned.recipe.settings, []
+def _fit_notes(tuned: Fit, candidates: tuple[Candidate, ...]) -> list[str]:
     if not tuned.recipe.is_settled:
-        notes.append("There are too few rows of each class for cross-validation, so nothing was tuned.")
-    elif settings.model == "auto" and len(tuned.data.rows) > MOST_ROWS_FOR_AUTO_KERNEL:
-        notes.append(f"The kernel SVM is slow past {MOST_ROWS_FOR_AUTO_KERNEL:,} rows, so auto did not try it.")
-    return notes
+        return ["There are too few rows of each class for cross-validation, so nothing was tuned."]
+    if candidates and all(candidate.kind != "svm" for candidate in candidates):
+        return ["A kernel SVM is slow on this many rows, so auto did not try it."]
+    return []
 
 
 def _fit_warnings(model: TableModel, training: Training) -> list[str]:

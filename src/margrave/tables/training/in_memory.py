@@ -1,11 +1,13 @@
 """A whole fit in memory: split, tune, choose the threshold, test, and fit the model that is kept."""
 
+import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from margrave.errors import InputError
 from margrave.runtime.progress import current_watcher
 from margrave.tables.assessment import Assessment, LabelledBatches
 from margrave.tables.examples import Examples, Roles
@@ -13,9 +15,9 @@ from margrave.tables.model import TableModel
 from margrave.tables.reading.layout import ReadOptions
 from margrave.tables.result import Result
 from margrave.tables.settings import Settings
-from margrave.tables.sources import Source, batches, is_path
+from margrave.tables.sources import Source, batches, is_path, is_pattern
 from margrave.tables.targets import LabelReader, learn_target
-from margrave.tables.training.cautions import announce_large_kernel_fit, check_task, leak_warnings
+from margrave.tables.training.cautions import announce_large_kernel_fit, check_task, leak_warnings, repeated_id_notes
 from margrave.tables.training.choosing import best_fit, decision_for, model_of
 from margrave.tables.training.describing import Account, result_of
 from margrave.tables.training.fitting import refitted
@@ -33,6 +35,11 @@ class TestTable:
     y: Any
     options: ReadOptions
 
+    def __post_init__(self) -> None:
+        # It is read only after the fit, which may take long.
+        if is_path(self.X) and self.X != "-" and not (os.path.exists(self.X) or is_pattern(self.X)):
+            raise InputError(f"Cannot read {self.X}: there is no such file.")
+
 
 def train(settings: Settings, source: Source, roles: Roles, test: TestTable | None) -> tuple[Result, Any]:
     """The result, and the estimator inside its model."""
@@ -40,18 +47,19 @@ def train(settings: Settings, source: Source, roles: Roles, test: TestTable | No
     check_task(settings, target)
     reader = LabelReader(target)
     rows = roles.examples(source, reader)
-    announce_large_kernel_fit(settings, len(rows))
     account = Account(source.layout, roles, [*source.notes, *reader.notes()])
     account.count_rows(len(rows))
 
     current_watcher()("learning the columns", 0.0)
     prepare, everything = Preparer.of(settings, source, roles).first_pass(rows, target)
     rows = everything.rows
+    announce_large_kernel_fit(settings, everything)
     holdout = plan_holdout(rows, row_keys(everything.encoder, rows.X), settings.random_state or 0)
     held_out = holdout.splitter.test_rows(settings.test_size if test is None else 0)
     training = np.flatnonzero(~held_out)
     data = prepare(rows.take(training)) if held_out.any() else everything
     account.notes += holdout.notes
+    account.notes += repeated_id_notes(data) if test is None else []
     account.warnings += leak_warnings(data)
 
     folds = holdout.splitter.folds(training, settings.folds)
@@ -69,12 +77,13 @@ def train(settings: Settings, source: Source, roles: Roles, test: TestTable | No
         account.describe_split(len(training), int(held_out.sum()), split_manner(rows), refit=settings.refit)
         kept = refitted(tuned, everything) if settings.refit else tuned
     elif settings.test_size:
-        account.warnings.append("Too few rows could be held out for a test, so nothing shows how good this model is.")
+        too_few = "rows" if rows.groups is None else "groups"
+        account.warnings.append(f"There are too few {too_few} for a test, so nothing shows how good this model is.")
     return result_of(tuned, kept, account), kept.estimator
 
 
 def evaluate_on_table(model: TableModel, test: TestTable, data: Prepared, account: Account) -> None:
-    model = replace(model, layout=account.layout, weight_column=account.weight_column)
+    model = account.model_for_files(model, data.rows)
     labelled = LabelledBatches(model, batches(model, test.X, test.options), test.y)
     seen, repeats = row_keys(data.encoder, data.rows.X), []
 
@@ -83,7 +92,10 @@ def evaluate_on_table(model: TableModel, test: TestTable, data: Prepared, accoun
             yield batch
             repeats.append(int(np.isin(row_keys(data.encoder, batch.X), seen).sum()))
 
-    found = Assessment(model, watched())
+    try:
+        found = Assessment(model, watched())
+    except InputError as error:
+        raise InputError(f"Test rows: {error}") from error
     evaluation = found.evaluation()
     name = str(test.X) if is_path(test.X) else "the test table"
     account.evaluation, account.tested_on = evaluation, f"{counted(evaluation.rows, 'row')} of {name}"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import polars as pl
+import scipy.sparse as sp
 
 from margrave.arrays import Features
 from margrave.errors import InputError
@@ -32,6 +33,11 @@ class Prepared:
     def by(cls, encoder: Encoder | SparseEncoder, rows: Examples) -> "Prepared":
         encoded = encoder.encode(rows.X)
         return cls(rows, encoder, encoded.matrix, encoded.cells)
+
+    @property
+    def is_wide(self) -> bool:
+        """Sparse, with more features than rows, as text is."""
+        return sp.issparse(self.features) and self.features.shape[1] > len(self.rows)
 
 
 @dataclass(frozen=True)

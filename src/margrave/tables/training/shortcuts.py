@@ -1,7 +1,6 @@
 """Less work for the search, where each fit is dear: fewer folds, and smaller grids."""
 
 import numpy as np
-import scipy.sparse as sp
 
 from margrave.arrays import Floats
 from margrave.tables.settings import goal_of
@@ -34,9 +33,8 @@ def _is_dear(recipe: Recipe, data: Prepared) -> bool:
 
 def is_vast(recipe: Recipe, data: Prepared) -> bool:
     """A dear L2 fit on sparse rows with more features than rows, whose scores need not be exact for a threshold."""
-    is_wide = sp.issparse(data.features) and data.features.shape[1] > len(data.rows)
     is_ridge = recipe.kind != "svm" and not recipe.l1_ratio
-    return is_ridge and is_wide and _is_dear(recipe, data) and not goal_of(recipe.settings)
+    return is_ridge and data.is_wide and _is_dear(recipe, data) and not goal_of(recipe.settings)
 
 
 def coarse_grid(recipe: Recipe, data: Prepared) -> Floats:
