@@ -1,3 +1,4 @@
+import errno
 import os
 import resource
 import signal
@@ -69,6 +70,17 @@ def test_a_save_without_room_keeps_the_old_file(old, size):
     model = load(SAVED)
     with pytest.raises(InputError, match="^Cannot write .*file: File too large.$"), room_for(size):
         save(model, old)
+    assert old.read_text() == "old"
+    assert list(old.parent.iterdir()) == [old]
+
+
+def test_a_full_disk_that_shows_only_when_the_data_are_flushed_keeps_the_old_file(old, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(InputError, match="^Cannot write .*file: No space left on device.$"):
+        save(load(SAVED), old)
     assert old.read_text() == "old"
     assert list(old.parent.iterdir()) == [old]
 

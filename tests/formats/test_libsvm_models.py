@@ -11,6 +11,7 @@ from margrave.formats.export import export
 from margrave.formats.model_file import load_table_model
 from margrave.tables.columns.encoder import SparseEncoder
 from margrave.tables.columns.learning import learn_encoder
+from margrave.tables.prediction import Predictions
 from tests.formats.support import LINEAR_MODELS, program, random_model
 
 WIDTH = 6
@@ -31,6 +32,7 @@ class Tools:
 
     def __init__(self, folder):
         self.folder, self.model = folder, folder / "model"
+        self.first_index = 1
 
     def train(self, library, options, labels):
         X, random = rows(150), np.random.default_rng(1)
@@ -52,7 +54,9 @@ class Tools:
         return self.folder / "out"
 
     def _data(self, X, y):
-        entries = (" ".join(f"{k}:{value}" for k, value in enumerate(row, 1) if value) for row in X.tolist())
+        entries = (
+            " ".join(f"{k}:{value}" for k, value in enumerate(row, self.first_index) if value) for row in X.tolist()
+        )
         path = self.folder / "data"
         path.write_text("".join(f"{label} {line}\n" for label, line in zip(y, entries, strict=True)))
         return path
@@ -119,6 +123,30 @@ def test_kernel_exports(tools, kernel, classes):
     assert_exports_alike(tools, "libsvm", model, with_probabilities=scheme == "binary")
 
 
+@pytest.mark.parametrize("kernel", [None, ("rbf", 0.8), ("poly", 0.3, 3, 1.0)])
+@pytest.mark.parametrize("probabilities", [None, "platt"])
+def test_one_against_one_exports_each_pairs_score(tools, kernel, probabilities):
+    model, X = random_model(EVENLY_SCALED, [1, 2, 5, 9], "ovo", probabilities, kernel, rows(30, seed=2)), rows(400)
+    tools.model.write_bytes(export(model, "libsvm", libsvm_vote=True))
+    if probabilities:
+        chances = tools.probabilities("libsvm", X, model.classes)
+        np.testing.assert_allclose(chances, model.predict(X).drop("prediction"), atol=3e-3)
+        np.testing.assert_allclose(load(tools.model).predict_proba(X), model.predict(X).drop("prediction"), atol=1e-12)
+    else:
+        # Rounding leaves the whole votes, and the first of the classes that have most.
+        winners = model.decisions(X).round().argmax(axis=1)
+        np.testing.assert_array_equal(tools.predict("libsvm", X), model.classes[winners])
+
+
+@pytest.mark.parametrize("kernel", [("rbf", 0.8), ("poly", 0.3, 3, 1.0)])
+def test_features_past_the_models_last_count_as_in_libsvm(tools, kernel):
+    model, X = random_model(EVENLY_SCALED, [-1, 1], "binary", "platt", kernel, rows(30, seed=2)), rows(99, WIDTH + 3)
+    tools.model.write_bytes(export(model, "libsvm"))
+    [scored] = predictions = Predictions(model, sparse.csr_array(X))
+    np.testing.assert_allclose(tools.probabilities("libsvm", X, model.classes), scored.drop("prediction"), atol=1e-6)
+    assert scored.equals(model.predict(X)) and "past the first 6" in predictions.notes[0]
+
+
 def test_a_fitted_estimator_exports(tools):
     X = rows(200)
     model = SVC(probability=True).fit(X, X[:, 0] * X[:, 1] > 0.1)
@@ -132,7 +160,8 @@ def test_what_the_formats_cannot_express_is_refused():
     reasons = [
         ("liblinear", "no kernels", rbf),
         ("libsvm", "cannot scale columns", rbf),
-        ("libsvm", "multi_class='ovr'", random_model(SCALED, [1, 2, 3], "ovo")),
+        ("libsvm", "--libsvm-vote.*multi_class='ovr'", random_model(SCALED, [1, 2, 3], "ovo")),
+        ("liblinear", "for each pair", random_model(SCALED, [1, 2, 3], "ovo")),
         ("libsvm", "has several", random_model(SCALED, [0, 1], "multilabel")),
         ("libsvm", "has 'ham'", random_model(SCALED, ["ham", "spam"], "binary")),
         ("liblinear", "32-bit", random_model(SCALED, [0, 2**40], "binary")),
@@ -177,6 +206,32 @@ def test_liblinear_models_load(tools, options, labels):
         np.testing.assert_allclose(model.predict_proba(X), expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("labels", ["1 2", "2 1", "1 2 3", "3 1 2", "3 2 1"])
+def test_a_loaded_model_treats_a_score_of_zero_as_libsvm_does(tools, labels):
+    count = len(labels.split())
+    rho, counts, coef = "1 " * (count * (count - 1) // 2), "1 " + "0 " * (count - 1), "1 " * (count - 1)
+    header = f"svm_type c_svc\nkernel_type linear\nnr_class {count}\ntotal_sv 1\nrho {rho}\nlabel {labels}\n"
+    tools.model.write_text(f"{header}nr_sv {counts}\nSV\n{coef}1:1\n")
+    X = np.array([[0.0], [1.0], [2.0]])
+    np.testing.assert_array_equal(load(tools.model).predict(X), tools.predict("libsvm", X))
+
+
+def test_a_model_trained_on_features_from_0_loads(tools):
+    tools.first_index, X = 0, rows(100, seed=5) * (np.arange(WIDTH) > 0)
+    model = load_table_model(tools.train("libsvm", "", [1, -1]))
+    expected = tools.predict("libsvm", X)
+    [scored] = Predictions(model, tools.folder / "data")
+    np.testing.assert_array_equal(scored["prediction"], expected)
+
+
+@pytest.mark.parametrize("library", PREFIX)
+def test_a_file_from_0_does_not_shift_the_features_of_a_loaded_model(tools, library):
+    model = load_table_model(tools.train(library, "", [1, -1]))
+    (path := tools.folder / "new").write_text("1 0:1 1:2\n")
+    with pytest.raises(InputError, match="--first-index"):
+        list(Predictions(model, path))
+
+
 def test_a_loaded_model_can_be_saved(tools, tmp_path):
     model, X = load(tools.train("libsvm", "-g 0.7 -c 10", [3, 1, 4, 2, 0])), rows(300, WIDTH + 1, seed=5)
     save(model, tmp_path / "saved")
@@ -208,10 +263,9 @@ def test_a_model_cut_short_is_refused(tools, library):
 @pytest.mark.parametrize(
     ("vector", "reason"),
     [
-        ("1 2:1 1:1", "do not rise"),
-        ("1 0:1", "from 1 to"),
-        ("1 2000000000:1", "from 1 to"),
-        ("1 99999999999999999999:1", "damaged"),
+        ("1 2:1 2:1", "Line 1 of its support vectors: index 2 appears twice.$"),
+        ("1 -1:1", "negative"),
+        ("1 99999999999999999999:1", "past the limit"),
         ("nan 1:1", "not finite"),
         ("1 1", "index:value"),
     ],

@@ -15,6 +15,7 @@ from margrave.scoring.linear import LinearMachine
 from margrave.scoring.scorer import Scheme, Scorer
 from margrave.tables.columns.binned import BinnedNumber
 from margrave.tables.columns.encoder import Encoder
+from margrave.tables.columns.learning import MAX_FEATURES
 from margrave.tables.columns.text import TextColumn
 from margrave.tables.model import TableModel
 
@@ -26,6 +27,7 @@ def check_consistency(state: State) -> None:
     scorer, width = state.fitted["scorer_"], state.fitted.get("n_features_in_")
     _check_scorer(scorer, width)
     _require(np.array_equal(state.fitted["classes_"], scorer.classes), "classes")
+    _require(state.fitted.get("first_index_") in (None, 0, 1), "first index")
     if "feature_names_in_" in state.fitted:
         names = state.fitted["feature_names_in_"]
         _require(names.shape == (width,) and _all_text(names), "feature names")
@@ -42,6 +44,7 @@ def _check_table_model(model: TableModel) -> None:
         _check_columns(encoder)
     else:
         _require(_finite(encoder.scale, encoder.width) and encoder.scale.all(), "column scales")
+        _require(encoder.first_index in (None, 0, 1), "first index")
     outputs = len(model.scorer.machine.intercept)  # type: ignore[attr-defined]
     model.predictions(model.scorer.decisions(np.zeros((1, outputs))))
 
@@ -103,7 +106,8 @@ def _check_kernel_machine(machine: KernelMachine, n_classes: int, outputs: int, 
         _require(width is not None and ((support >= 0) & (support < width)).all(), "vectors and features")
     else:
         values = vectors if isinstance(vectors, np.ndarray) else vectors.data
-        _require(_finite(values, *values.shape) and width in (None, n_features), "vectors and features")
+        fits = n_features <= MAX_FEATURES + 1 if width is None else n_features == width
+        _require(_finite(values, *values.shape) and fits, "vectors and features")
 
 
 def _finite(array: Any, *shape: int | None) -> bool:

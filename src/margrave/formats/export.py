@@ -14,10 +14,19 @@ from margrave.tables.model import TableModel
 FORMATS = {"sql": "SQL", "onnx": "ONNX", "libsvm": "LIBSVM", "liblinear": "LIBLINEAR"}
 
 
-def export(model: Any, to: str, *, dialect: str = "sqlite", table: str = "data", keep: Sequence[str] = ()) -> bytes:
+def export(
+    model: Any,
+    to: str,
+    *,
+    dialect: str = "sqlite",
+    table: str = "data",
+    keep: Sequence[str] = (),
+    libsvm_vote: bool = False,
+) -> bytes:
     """The content of a file that scores as `model` does. Where the format cannot, raises InputError with the reason.
 
-    The other arguments are for SQL: the database, the table to score, and columns of it to copy to the output.
+    For SQL, `dialect` is the database, `table` the table to score, and `keep` the columns to copy to the output.
+    `libsvm_vote` accepts that LIBSVM picks among the classes of a one-vs-one model in its own way.
     """
     if to not in FORMATS:
         raise InputError(f"Cannot export to {to!r}. The formats are {', '.join(FORMATS)}.")
@@ -28,7 +37,9 @@ def export(model: Any, to: str, *, dialect: str = "sqlite", table: str = "data",
             raise InputError(f"its kernel is {machine.kernel.name}, so the model does not hold the formula")
         if to == "sql":
             return to_sql(scoring, dialect, table, [keep] if isinstance(keep, str) else keep)
-        return {"onnx": _to_onnx, "libsvm": to_libsvm, "liblinear": to_liblinear}[to](scoring)
+        if to == "libsvm":
+            return to_libsvm(scoring, libsvm_vote)
+        return _to_onnx(scoring) if to == "onnx" else to_liblinear(scoring)
     except InputError as error:
         raise InputError(f"Cannot export this model to {FORMATS[to]}: {error}.") from None
 

@@ -1,5 +1,6 @@
 """Reads the classification models that LIBSVM and LIBLINEAR write. Classes come out sorted."""
 
+import math
 import os
 import re
 from typing import Any, BinaryIO
@@ -7,7 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from scipy import sparse
 
-from margrave.arrays import Floats, Ints
+from margrave.arrays import Features, Floats, Ints
 from margrave.errors import InputError
 from margrave.formats.archive import MAX_UNPACKED_BYTES
 from margrave.formats.libsvm_scoring import LibsvmMachine, LibsvmVotes
@@ -15,9 +16,9 @@ from margrave.formats.state import State
 from margrave.problems.kernel.function import Kernel, KernelName
 from margrave.scoring.linear import LinearMachine
 from margrave.scoring.scorer import Scorer, identity_calibration
+from margrave.tables.libsvm_text import numbered_from, parse_lines
 
 KERNEL_NAMES: dict[str, KernelName] = {"linear": "linear", "polynomial": "poly", "rbf": "rbf", "sigmoid": "sigmoid"}
-MAX_FEATURE_INDEX = 100_000_000
 
 # For each of LIBLINEAR's classifiers, the estimator that solves the same problem.
 _SOLVERS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -86,19 +87,19 @@ def _read_liblinear(header: _Header, body: str) -> State:
     weights = weights.reshape(-1, columns).T
     coef, intercept = weights[:, :n_features], bias * weights[:, n_features:].sum(axis=1)
 
-    # A row with no known features scores 0 in a model without a bias. The least nudge settles that tie as LIBLINEAR
-    # does: for the second of two labels, or the first of more.
-    nudge = np.finfo(float).tiny
-    if len(labels) == 2:
-        sign = 1 if labels[0] > labels[1] else -1
-        machine = LinearMachine(sign * coef[:1], sign * (intercept[:1] - nudge))
-    else:
+    # LIBLINEAR gives a tie to the second of two labels, or the first of more. The least nudge settles it alike, as for
+    # a row with no known features in a model without a bias.
+    if len(labels) > 2:
         order = np.argsort(labels)
-        machine = LinearMachine(coef[order], intercept[order] - nudge * order)
+        machine = LinearMachine(coef[order], intercept[order] - np.finfo(float).tiny * order)
+    elif labels[0] > labels[1]:
+        machine = LinearMachine(coef[:1], intercept[:1])
+    else:
+        machine = LinearMachine(-coef[:1], np.nextafter(-intercept[:1], np.inf))
     estimator, parameters = _SOLVERS[solver]
     calibration = identity_calibration(len(machine.coef)) if estimator == "LogisticRegression" else None
     scorer = Scorer(np.sort(labels), machine, "binary" if len(labels) == 2 else "ovr", calibration)
-    fitted = {"scorer_": scorer, "classes_": scorer.classes, "n_features_in_": n_features}
+    fitted = {"scorer_": scorer, "classes_": scorer.classes, "n_features_in_": n_features, "first_index_": 1}
     return State(estimator, parameters | {"fit_intercept": bool(bias >= 0)}, fitted)
 
 
@@ -108,20 +109,22 @@ def _read_libsvm(header: _Header, body: str) -> State:
     kernel, labels = _kernel(header), header.labels()
     n_classes, order = len(labels), np.argsort(labels)
     counts = header.integers("nr_sv", n_classes)
-    rho = header.numbers("rho", n_classes * (n_classes - 1) // 2)
+    rho = header.numbers("rho", math.comb(n_classes, 2))
     coef, vectors = _support_vectors(body, n_classes, counts)
+    # Although its manual counts features from 1, svm-train takes a file that counts from 0.
+    first_index = int(vectors.indices.all())
+    vectors = sparse.csr_array(numbered_from(first_index, vectors))
 
     # A pair's score favours its first class, but with just two classes Margrave's favours the second.
     sign = -1 if n_classes == 2 else 1
     moved, coef = _sorted_coefficients(coef, counts, order)
-    intercept = -sign * _sorted_pairs(rho, order, swapped=-1)
+    # LIBSVM gives a score of 0 to a pair's second class, and Margrave to its first.
+    first, second = np.triu_indices(n_classes, 1)
+    rho = _sorted_pairs(rho, order, swapped=-1)
+    intercept = -sign * np.where(order[first] < order[second], np.nextafter(rho, np.inf), rho)
     support = np.arange(len(moved))
     machine = LibsvmMachine(kernel, vectors[moved], sign * coef, intercept, counts[order], n_classes > 2, support)
-    calibration = None
-    if "probA" in header.words:
-        slope = -_sorted_pairs(header.numbers("probA", len(rho)), order, swapped=1)
-        offset = -sign * _sorted_pairs(header.numbers("probB", len(rho)), order, swapped=-1)
-        calibration = np.stack([slope, offset], axis=1)
+    calibration = _calibration(header, order, sign) if "probA" in header.words else None
 
     if n_classes > 2 and calibration is None:
         scorer: Scorer = LibsvmVotes(labels[order], machine, "ovo", file_positions=order)
@@ -129,8 +132,15 @@ def _read_libsvm(header: _Header, body: str) -> State:
         scorer = Scorer(labels[order], machine, "binary" if n_classes == 2 else "ovo", calibration)
     parameters = {"kernel": kernel.name, "gamma": kernel.gamma, "degree": kernel.degree, "coef0": kernel.coef0}
     fitted = {"scorer_": scorer, "classes_": scorer.classes, "intercept_": intercept, "n_support_": machine.counts}
-    fitted |= {"support_vectors_": machine.vectors, "dual_coef_": machine.coef}
+    fitted |= {"support_vectors_": machine.vectors, "dual_coef_": machine.coef, "first_index_": first_index}
     return State("SVC", parameters | {"probability": calibration is not None}, fitted)
+
+
+def _calibration(header: _Header, order: Ints, sign: int) -> Floats:
+    pairs = math.comb(len(order), 2)
+    slope = -_sorted_pairs(header.numbers("probA", pairs), order, swapped=1)
+    offset = -sign * _sorted_pairs(header.numbers("probB", pairs), order, swapped=-1)
+    return np.stack([slope, offset], axis=1)
 
 
 def _kernel(header: _Header) -> Kernel:
@@ -145,24 +155,16 @@ def _kernel(header: _Header) -> Kernel:
     return Kernel(KERNEL_NAMES[name], float(gamma), int(degree), float(coef0))
 
 
-def _support_vectors(body: str, n_classes: int, counts: Ints) -> tuple[Floats, sparse.csr_array]:
-    """Each line holds a coefficient against each other class, and then index:value pairs."""
-    lines = [words for words in map(str.split, body.splitlines()) if words]
+def _support_vectors(body: str, n_classes: int, counts: Ints) -> tuple[Floats, Features]:
+    """Each line holds a coefficient against each other class, and then index:value pairs. Index k is in column k."""
+    lines = [line.split(maxsplit=n_classes - 1) for line in body.splitlines() if line.strip()]
     if not lines or counts.min() < 0 or len(lines) != counts.sum():
         raise InputError(f"it has {len(lines)} support vectors where its header promises {counts.sum()}")
-    entries = [word.partition(":") for words in lines for word in words[n_classes - 1 :]]
-    if any(len(words) < n_classes - 1 for words in lines) or not all(colon for _, colon, _ in entries):
+    if any(len(parts) < n_classes - 1 for parts in lines):
         raise InputError(f"a support vector is not {n_classes - 1} coefficients and then index:value pairs")
-    coef = _finite([word for words in lines for word in words[: n_classes - 1]]).reshape(len(lines), -1).T
-    indices = np.array([index for index, _, _ in entries], dtype=np.int32)
-    if len(indices) and not 1 <= indices.min() <= indices.max() <= MAX_FEATURE_INDEX:
-        raise InputError(f"feature indices must be from 1 to {MAX_FEATURE_INDEX:,}")
-    starts = np.cumsum([0, *(len(words) - n_classes + 1 for words in lines)], dtype=np.int32)
-    values = _finite([value for _, _, value in entries])
-    vectors = sparse.csr_array((values, indices - 1, starts), shape=(len(lines), indices.max(initial=1)))
-    if not vectors.has_canonical_format:
-        raise InputError("the feature indices of a support vector do not rise")
-    return coef, vectors
+    coef = _finite([word for parts in lines for word in parts[: n_classes - 1]]).reshape(len(lines), -1).T
+    as_data = "\n".join(" ".join(["0", *parts[n_classes - 1 :]]) for parts in lines)
+    return coef, parse_lines(as_data.encode(), 1, "its support vectors")[0]
 
 
 def _sorted_coefficients(coef: Floats, counts: Ints, order: Ints) -> tuple[Ints, Floats]:

@@ -1,7 +1,6 @@
 """Where a model from LIBSVM must score as LIBSVM does, and not as Margrave would."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -9,8 +8,6 @@ from scipy import sparse
 from margrave.arrays import Features, Floats, Ints
 from margrave.scoring.kernel import KernelMachine
 from margrave.scoring.scorer import Scorer
-from margrave.tables.columns.encoder import Encoded, SparseEncoder, checked_csr
-from margrave.tables.model import TableModel
 
 
 @dataclass(frozen=True)
@@ -31,19 +28,6 @@ class LibsvmVotes(Scorer):
 
     def decisions(self, scores: Floats) -> Floats:
         return np.asarray(np.round(super().decisions(scores)) - self.file_positions / (3 * len(self.classes)))
-
-
-@dataclass(frozen=True)
-class _AnyWidth(SparseEncoder):
-    """Keeps the features that no vector has, since they add to a row's distance from every vector."""
-
-    def encode(self, X: Any, dtype: Any = np.float64) -> Encoded:
-        return Encoded(checked_csr(X).astype(dtype, copy=False), {})
-
-
-def libsvm_table_model(scorer: Scorer) -> TableModel:
-    assert isinstance(scorer.machine, LibsvmMachine)
-    return TableModel(_AnyWidth(np.broadcast_to(1.0, scorer.machine.vectors.shape[1])), scorer, "svm", ("target",))
 
 
 def _widened(X: Features, width: int) -> Features:

@@ -4,16 +4,17 @@ Probabilities are written only where those programs would compute the same ones.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
-from margrave.arrays import Features, Floats
+from margrave.arrays import Features, Floats, Ints
 from margrave.errors import InputError
 from margrave.formats.libsvm_reader import KERNEL_NAMES
 from margrave.problems.kernel.function import Kernel
-from margrave.scoring.kernel import KernelMachine
+from margrave.scoring.kernel import KernelMachine, pair_outputs
 from margrave.scoring.linear import LinearMachine
 from margrave.tables.columns.encoder import SparseEncoder
 from margrave.tables.columns.number import NumberColumn
@@ -21,13 +22,13 @@ from margrave.tables.model import TableModel
 
 # Beyond these log-odds a probability rounds to 0 or 1.
 _CERTAIN_LOG_ODDS = (-746, 37)
-# Makes a score right on the threshold positive, and changes no other.
-_NUDGE = 1e-300
 
 
 def to_liblinear(model: TableModel) -> bytes:
     if not isinstance(model.scorer.machine, LinearMachine):
         raise InputError("LIBLINEAR has no kernels")
+    if model.scorer.scheme == "ovo":
+        raise InputError("the format has a score for each class, and this model for each pair; use multi_class='ovr'")
     labels = _labels(model)
     weights = np.column_stack(_decision_terms(model, *_unscaled_weights(model, model.scorer.machine)))
     if model.scorer.scheme == "softmax":
@@ -45,39 +46,67 @@ def to_liblinear(model: TableModel) -> bytes:
     )
 
 
-def to_libsvm(model: TableModel) -> bytes:
-    """Each class gets the vectors of its own score, and a pair's score is the difference of two of those."""
-    labels = _labels(model)
+def to_libsvm(model: TableModel, libsvm_vote: bool) -> bytes:
+    labels, by_pair = _labels(model), model.scorer.scheme == "ovo"
+    if by_pair and not libsvm_vote:
+        raise InputError(
+            "LIBSVM would give each pair of classes the same score, but may pick another class where their vote is "
+            "close. To accept that, give --libsvm-vote; a model fitted with multi_class='ovr' exports exactly"
+        )
     kernel, vectors, coef, intercept = _unscaled_expansion(model)
     coef, intercept = _decision_terms(model, coef, intercept)
-    if model.binary:
-        coef, intercept = np.maximum(np.vstack([-coef, coef]), 0), np.append(0, intercept)
-    # LIBSVM gives a score of 0 to the later class, and Margrave to the earlier one.
-    labels, coef, intercept = labels[::-1], coef[::-1], intercept[::-1]
-    first, second = np.triu_indices(len(labels), 1)
-    calibrated = model.binary and model.has_probabilities and model.threshold is None
+    pairs = (_one_against_one if by_pair else _differences)(model, coef, intercept)
+    calibrated = (model.binary or by_pair) and model.has_probabilities and model.threshold is None
     return _text(
         "svm_type c_svc",
         *_kernel_lines(kernel),
         f"nr_class {len(labels)}",
-        f"total_sv {np.count_nonzero(coef)}",
-        _line("rho", (intercept[second] - intercept[first]).tolist()),
-        _line("label", labels),
-        *(["probA -1", "probB 0"] if calibrated else []),
-        _line("nr_sv", np.count_nonzero(coef, axis=1).tolist()),
+        f"total_sv {sum(map(len, pairs.vectors))}",
+        _line("rho", (-pairs.intercept).tolist()),
+        _line("label", labels if by_pair else labels[::-1]),
+        *([_line("probA", [-1] * len(pairs.intercept)), _line("probB", [0] * len(pairs.intercept))] * calibrated),
+        _line("nr_sv", list(map(len, pairs.vectors))),
         "SV",
-        *_vector_lines(sparse.csr_array(vectors), coef),
+        *_vector_lines(sparse.csr_array(vectors), pairs),
     )
+
+
+class _Pairs(NamedTuple):
+    """LIBSVM's layout, in which a pair's score comes from the vectors of its two classes, and favours the first."""
+
+    vectors: list[Ints]  # of each class
+    coef: list[Floats]  # for each class, (its vectors, the other classes)
+    intercept: Floats
+
+
+def _one_against_one(model: TableModel, coef: Floats, intercept: Floats) -> _Pairs:
+    machine, n_classes = model.scorer.machine, len(model.classes)
+    if isinstance(machine, KernelMachine):
+        owners = np.repeat(np.arange(n_classes), machine.counts)
+    else:
+        owners = np.triu_indices(n_classes, 1)[0]
+    vectors = [np.flatnonzero(owners == own) for own in range(n_classes)]
+    blocks = [coef[np.ix_(outputs, rows)].T for outputs, rows in zip(pair_outputs(n_classes), vectors, strict=True)]
+    return _Pairs(vectors, blocks, _just_above(intercept))
+
+
+def _differences(model: TableModel, coef: Floats, intercept: Floats) -> _Pairs:
+    """Each class gets the vectors of its own score, and a pair's score is the difference of two of those.
+
+    The classes go in reverse order, since LIBSVM gives a score of 0 to the later class and Margrave to the earlier.
+    """
+    if model.binary:
+        coef, intercept = np.maximum(np.vstack([-coef, coef]), 0), np.append(0, intercept)
+    coef, intercept, others = coef[::-1], intercept[::-1], np.arange(len(coef) - 1)
+    vectors = list(map(np.flatnonzero, coef))
+    blocks = [np.outer(coef[own, rows], np.where(others < own, -1, 1)) for own, rows in enumerate(vectors)]
+    first, second = np.triu_indices(len(coef), 1)
+    return _Pairs(vectors, blocks, intercept[first] - intercept[second])
 
 
 def _labels(model: TableModel) -> list[int]:
     if model.multilabel:
         raise InputError("the format holds one label for each row, and this model has several")
-    if model.scorer.scheme == "ovo":
-        raise InputError(
-            "the format cannot combine the scores of class pairs as this one-vs-one model does, so some rows would "
-            "change class; a model fitted with multi_class='ovr' exports exactly"
-        )
     return [_integer_label(label) for label in model.classes.tolist()]
 
 
@@ -140,7 +169,12 @@ def _decision_terms(model: TableModel, coef: Floats, intercept: Floats) -> tuple
     if model.threshold is None:
         return coef, intercept
     cut = np.clip(logit(model.threshold), *_CERTAIN_LOG_ODDS) if model.has_probabilities else model.threshold
-    return coef, intercept - cut + _NUDGE
+    return coef, _just_above(intercept - cut)
+
+
+def _just_above(intercept: Floats) -> Floats:
+    """Makes a score of exactly 0 positive. It avoids subnormal numbers, which C libraries may refuse to read."""
+    return np.asarray(np.nextafter(intercept + np.finfo(float).tiny, np.inf))
 
 
 def _kernel_lines(kernel: Kernel) -> list[str]:
@@ -148,17 +182,15 @@ def _kernel_lines(kernel: Kernel) -> list[str]:
     return [f"kernel_type {name}", f"degree {kernel.degree}", f"gamma {kernel.gamma}", f"coef0 {kernel.coef0}"]
 
 
-def _vector_lines(vectors: sparse.csr_array, coef: Floats) -> list[str]:
+def _vector_lines(vectors: sparse.csr_array, pairs: _Pairs) -> list[str]:
     vectors = vectors.sorted_indices()
     entries = [
         f"{index + 1}:{value}" for index, value in zip(vectors.indices.tolist(), vectors.data.tolist(), strict=True)
     ]
-    lines = []
-    for own, weights in enumerate(coef):
-        signs = np.where(np.arange(len(coef) - 1) < own, -1, 1)
-        for row in np.flatnonzero(weights):
-            lines.append(_line((signs * weights[row]).tolist(), entries[vectors.indptr[row] : vectors.indptr[row + 1]]))
-    return lines
+    return [
+        _line(coef, entries[vectors.indptr[row] : vectors.indptr[row + 1]])
+        for row, coef in zip(np.concatenate(pairs.vectors), np.vstack(pairs.coef).tolist(), strict=True)
+    ]
 
 
 def _line(*parts: str | list) -> str:

@@ -57,7 +57,7 @@ def _load(path: str | os.PathLike[str], scoring_only: bool) -> Any:
     except OSError as error:
         raise InputError(f"Cannot load {path}: {error.strerror or error}.") from error
     except InputError as error:
-        raise InputError(f"Cannot load {path}: {error}.") from error
+        raise InputError(f"Cannot load {path}: {str(error).removesuffix('.')}.") from error
 
 
 def _parse(stream: BinaryIO, scoring_only: bool) -> Any:

@@ -47,12 +47,11 @@ class State:
         if self.estimator == "TableClassifier":
             model: TableModel = fitted["model_"]
             return model
-        if "n_features_in_" not in fitted:
-            from margrave.formats.libsvm_scoring import libsvm_table_model
-
-            return libsvm_table_model(fitted["scorer_"])
+        scorer = fitted["scorer_"]
+        # LIBSVM does not record the number of features.
+        width = fitted.get("n_features_in_") or scorer.machine.vectors.shape[1]
         names = fitted["feature_names_in_"].tolist() if "feature_names_in_" in fitted else None
-        return TableModel.of_scorer(fitted["scorer_"], fitted["n_features_in_"], names)
+        return TableModel.of_scorer(scorer, width, names, fitted.get("first_index_"))
 
 
 def _only_fitted(attributes: dict[str, Any]) -> dict[str, Any]:

@@ -80,16 +80,21 @@ def libsvm_batches(source: FilePath) -> Iterator[tuple[Features, Floats]]:
     name, first_line, rows = shown(source), 1, 0
     with opened(source) as stream:
         for block in line_blocks(stream, name):
-            text = _bare(block.removeprefix(_BOM) if first_line == 1 else block)
-            batch = _parsed(text) or _parsed(_INDENT.sub(b"", text))
-            if batch is None:
-                raise _first_fault(text, first_line, name)
-            matrix, labels, line_ends = batch
+            matrix, labels, line_ends = parse_lines(block.removeprefix(_BOM), first_line, name)
             first_line, rows = first_line + line_ends, rows + len(labels)
             if len(labels):
                 yield matrix, labels
     if not rows:
         raise InputError(f"{name} has no rows.")
+
+
+def parse_lines(lines: bytes, first_line: int, name: str) -> tuple[Features, Floats, int]:
+    """The matrix, the labels and the number of line ends. The other arguments place a fault in its message."""
+    text = _bare(lines)
+    batch = _parsed(text) or _parsed(_INDENT.sub(b"", text))
+    if batch is None:
+        raise _first_fault(text, first_line, name)
+    return batch
 
 
 def _bare(text: bytes) -> bytes:
@@ -103,7 +108,7 @@ def _bare(text: bytes) -> bytes:
 
 
 def _parsed(text: bytes) -> tuple[Features, Floats, int] | None:
-    """The matrix, the labels and the number of line ends, or None if anything is wrong."""
+    """None if anything is wrong."""
     import scipy.sparse as sp
 
     # Each label becomes a pair too, with an index of -1. So does an empty line, with no value.
