@@ -154,3 +154,34 @@ def test_heart_scale_gives_libsvms_figures(data):
     assert model.certificate_.objective == pytest.approx(100.877288, rel=1e-6)
     assert model.intercept_[0] == pytest.approx(-0.424462, abs=1e-3)
     assert (len(model.support_), np.count_nonzero(np.abs(model.dual_coef_) == 1)) == (132, 107)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_repeats_of_any_weight_share_out_the_model_that_was_proved(seed):
+    X, y = rings(200)
+    weights = 10 ** np.random.RandomState(seed).uniform(-8, 8, 200)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        model = SVC(C=0.01).fit(X.round(), y, weights)
+    coef = model.dual_coef_[0]
+    assert abs(coef.sum()) <= 1e-14 * np.abs(coef).sum()
+    primal, dual = objectives(model, X.round(), y, weights)
+    assert primal - dual <= model.certificate_.gap * primal
+
+
+@pytest.mark.parametrize("C", [1e-6, 1.0, 1e4, 1e8])
+@pytest.mark.parametrize("rows", [300, 1500])
+def test_the_gap_allows_for_rounding_in_long_sums(rows, C):
+    """With a constant kernel the best model is the larger class, so each row of the other costs 2 C."""
+    X, y = rings(rows)
+    certificate = SVC(C=C, gamma=0).fit(X, y).certificate_
+    assert certificate.objective == pytest.approx(2 * C * np.bincount(y).min(), rel=certificate.gap, abs=0)
+
+
+def test_the_certificate_says_when_rounding_was_sampled():
+    X = np.random.RandomState(0).randn(6000, 80) / 8
+    X[:, :2] *= 24
+    y = X[:, 0] > np.sin(X[:, 1])
+    assert "sample" in SVC().fit(X, y).certificate_.message
+    assert "sample" not in SVC(tol=1e-6).fit(X, y).certificate_.message
+    assert "sample" not in SVC().fit(X[:, :20], y).certificate_.message

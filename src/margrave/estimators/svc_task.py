@@ -9,7 +9,7 @@ from margrave.estimators.folds import Fold, content_folds
 from margrave.estimators.inputs import TrainingSet, require_finite
 from margrave.matrices.device import to_host
 from margrave.problems.kernel.choice import gram_of
-from margrave.problems.kernel.dual import UNBOUNDED, Dual, Duals
+from margrave.problems.kernel.dual import Dual, Duals
 from margrave.problems.kernel.function import Kernel
 from margrave.problems.kernel.gram import Gram
 from margrave.problems.kernel.rows import DistinctRows, distinct_rows
@@ -74,7 +74,7 @@ class KernelTask:
 
     def machine(self, kernel: Kernel, table: Floats, intercept: Floats, C: float, weights: Floats) -> KernelMachine:
         """From a table for points to one for rows, whose `weights` are those that it was fitted with."""
-        rows, coef = self.distinct.shared_out(table, min(C, UNBOUNDED), weights)
+        rows, coef = self.distinct.shared_out(table, C, weights)
         return machine_of_rows(self.data, self.scheme, kernel, self.X, rows, coef, intercept)
 
 

@@ -77,7 +77,7 @@ class KernelMachine:
         for vectors, outputs in self._groups:
             sizes[outputs] += np.abs(self.coef[:, vectors]).sum(axis=1)
             squares[outputs] += (self.coef[:, vectors] ** 2).sum(axis=1)
-        return float(np.finfo(np.float32).eps * (4 * self._gram.cancellation * np.sqrt(squares) + 32 * sizes).max())
+        return float(np.finfo(np.float32).eps * (4 * self._gram.roundings * np.sqrt(squares) + 32 * sizes).max())
 
     @cached_property
     def _gram(self) -> "Gram":

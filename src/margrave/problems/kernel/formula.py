@@ -42,8 +42,13 @@ class FormulaGram(Gram):
             return np.asarray((self.norms + abs(self.constant)) ** (self.shape / 2))
 
     @cached_property
-    def cancellation(self) -> float:  # type: ignore[override]
+    def cancellation(self) -> float:
+        """How many times the kernel magnifies a relative error in an inner product."""
         return 1.0 + (self.shape if self.shape >= 0 else float(self.norms.max(initial=0)))
+
+    @cached_property
+    def roundings(self) -> float:  # type: ignore[override]
+        return self.cancellation * (1 + math.sqrt(len(self.centre)) / 4)
 
     def rough(self) -> Gram:
         in_range = _ROUGH_RADII[0] < self.radii.max(initial=0) < _ROUGH_RADII[1]

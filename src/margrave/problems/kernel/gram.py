@@ -31,7 +31,7 @@ class Gram(ABC):
     # Whether the matrix is known to be positive semi-definite, or known not to be. None if it was given to us.
     definite: bool | None = None
     # How many times larger than one rounding the relative error of a value may be.
-    cancellation = 1.0
+    roundings = 1.0
     rows_each = 1024
     columns_each = 1024
 
@@ -99,7 +99,7 @@ class Gram(ABC):
         blocks = row_ranges(len(points), min(_STORED_BLOCK, max(256, -(-len(points) // 7))))
         run_all(fill, combinations_with_replacement(blocks, 2))
         kept = StoredGram.among(points, matrix, len(self))
-        kept.radii, kept.cancellation = self.radii, self.cancellation
+        kept.radii, kept.roundings = self.radii, self.roundings
         return kept
 
     def tiler(self, columns: Ints) -> Callable[[Ints], Floats]:

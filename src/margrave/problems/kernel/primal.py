@@ -34,51 +34,60 @@ class Models:
 
 
 @kernel
-def rounding_error(coef: Floats, radii: Floats, cancellation: float) -> float:
-    """How far off a float64 residual may be, for each unit of its point's radius. Errors add in quadrature."""
-    squares = 0.0
+def rounding_error(coef: Floats, radii: Floats, roundings: float) -> float:
+    """How far off a float64 residual may be, for each unit of its point's radius.
+
+    Errors in the kernel values add in quadrature. Those of summing them grow with the partial sums.
+    """
+    sizes = squares = 0.0
     for k in range(len(coef)):
-        squares += (coef[k] * radii[k]) * (coef[k] * radii[k])
-    return float(2 * _ROUNDING * cancellation * np.sqrt(squares))
+        size = abs(coef[k]) * radii[k]
+        sizes, squares = sizes + size, squares + size * size
+    return float(_ROUNDING * (2 * roundings * np.sqrt(squares) + sizes))
 
 
 @kernel
 def best_model(
-    state: State, signs: Floats, radii: Floats, cancellation: float, model: Floats
+    state: State, signs: Floats, radii: Floats, roundings: float, model: Floats
 ) -> tuple[float, float, float, float]:
     """Writes the coefficients to `model`. Returns the intercept, ‖w‖², the objective and the lower bound.
 
     The bound is the dual objective, less all that rounding in the residual could hide.
     """
     residual, coef, low, high = state
-    intercept, unit_error = best_intercept(state), rounding_error(coef, radii, cancellation)
-    sizes = squared_norm = hinge = doubt = hinge_doubt = 0.0
+    intercept, unit_error = best_intercept(state), rounding_error(coef, radii, roundings)
+    imbalance = sizes = squared_norm = hinge = norm_doubt = doubt = 0.0
     positive = negative = room = np.inf  # each class's least margin, and how far the coefficients can stretch
     for k in range(len(coef)):
-        error, penalty, size = unit_error * radii[k] + _ROUNDING, high[k] - low[k], abs(coef[k])
+        error, penalty, size = unit_error * radii[k] + 4 * _ROUNDING, high[k] - low[k], abs(coef[k])
         shortfall, margin = signs[k] * (residual[k] - intercept), 1 - signs[k] * residual[k]
+        imbalance += coef[k]
         sizes += size
         squared_norm += size * margin
         hinge += penalty * max(shortfall, 0.0)
-        doubt += size * error / 2
-        hinge_doubt += penalty * error * (abs(shortfall) <= error)
+        norm_doubt += size * error
+        doubt += (penalty if shortfall > -error else size) * error
         room = min(room, penalty / size)
         if signs[k] > 0:
             positive = min(positive, margin - _CLEARANCE * error)
         else:
             negative = min(negative, margin - _CLEARANCE * error)
-    objective, bound = squared_norm / 2 + hinge, sizes - squared_norm / 2 - doubt
+    objective = squared_norm / 2 + hinge
+    summing = _ROUNDING * len(coef)
+    doubt += summing * hinge
+    # Weak duality needs the coefficients to sum to 0, which they do only to within rounding.
+    bound = sizes - squared_norm / 2 - (abs(imbalance) + summing * sizes) * (1 + abs(intercept))
 
     # With a very large C the least shortfall is ruinous, and it is better to stretch the model until none is left.
     stretch = 2 / (positive + negative)
-    if 0 < stretch < room and room > 1 and stretch * stretch * squared_norm / 2 < objective + hinge_doubt:
+    if 0 < stretch < room and room > 1 and stretch * stretch * squared_norm / 2 < objective + doubt:
         intercept, squared_norm = stretch * (negative - positive) / 2, stretch * stretch * squared_norm
-        objective = squared_norm / 2
+        objective, doubt = squared_norm / 2, (1 + stretch * stretch) * norm_doubt / 2
     else:
-        stretch, bound = 1.0, bound - hinge_doubt
+        stretch = 1.0
     for k in range(len(coef)):
         model[k] = stretch * coef[k]
-    return intercept, squared_norm, objective, bound
+    return intercept, squared_norm, objective, bound - doubt
 
 
 @kernel

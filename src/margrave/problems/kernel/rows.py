@@ -49,15 +49,13 @@ class DistinctRows:
         if len(self.first) == len(self.point_of):
             return self.first[used], coef[:, used]
         rows = np.flatnonzero(used[self.point_of])
-        rows = rows[np.argsort(self.point_of[rows], kind="stable")]
-        points, own = self.point_of[rows], weights[rows]
-        earlier = np.cumsum(own) - own
-        earlier -= earlier[np.searchsorted(points, points)]
-        sizes = np.abs(coef[:, points])
-        at_bound = sizes >= C * self.totals(weights)[points]
-        shares = np.where(at_bound, C * own, np.clip(sizes - C * earlier, 0, C * own))
-        used = np.asarray(shares.any(axis=0))
-        return rows[used], np.copysign(shares, coef[:, points])[:, used] + 0.0
+        left = np.abs(coef.T, order="C")
+        # At its bound, a point fills every repeat, whatever the rounding of their sum.
+        left[left >= C * self.totals(weights)[:, None]] = np.inf
+        shares = np.empty((len(rows), len(coef)))
+        _share(left, self.point_of[rows], C * weights[rows], shares)
+        used = np.asarray(shares.any(axis=1))
+        return rows[used], np.copysign(shares[used].T, coef[:, self.point_of[rows[used]]]) + 0.0
 
 
 def distinct_rows(X: Features, codes: Ints) -> DistinctRows:
@@ -77,6 +75,14 @@ def distinct_rows(X: Features, codes: Ints) -> DistinctRows:
     point_of[order] = np.cumsum(is_new) - 1
     first = order[is_new]
     return DistinctRows(first, point_of, means[first], deviations[first])
+
+
+@kernel
+def _share(left: Floats, points: Ints, penalties: Floats, shares: Floats) -> None:
+    for row in range(len(points)):
+        for line in range(left.shape[1]):
+            shares[row, line] = min(left[points[row], line], penalties[row])
+            left[points[row], line] -= shares[row, line]
 
 
 @inline

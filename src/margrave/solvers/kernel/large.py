@@ -8,39 +8,36 @@ from margrave.problems.kernel.dual import Dual
 from margrave.problems.kernel.gram import Gram
 from margrave.solvers.kernel.demands import Demands
 from margrave.solvers.kernel.descent import Descent, Goal
-from margrave.solvers.kernel.proof import recompute, refresh
+from margrave.solvers.kernel.proof import Audit, audit, recompute
 
 _ATTEMPTS = 6
-# The shares of the tolerance that go to the solver, and to rounding in the proof.
-_SOLVER_SHARE, _ROUNDING_SHARE = 0.6, 0.3
+_SOLVER_SHARE = 0.6  # of the tolerance; the rest is left for rounding
 _HARD_TILES = 3
 
 
 class LargeFit:
     def __init__(self, gram: Gram, steering: Gram, dual: Dual, demands: Demands, steps_left: float) -> None:
         self.gram, self.steering, self.dual, self.demands, self.steps_left = gram, steering, dual, demands, steps_left
-        self.error = 0.0  # the largest found in the steering's residuals
 
-    def steps(self) -> Iterator[tuple[float, float | None]]:
-        """Yields an estimate of the objective. Where the dual is ready to be certified, also the doubt to allow."""
-        dual, demands = self.dual, self.demands
+    def steps(self) -> Iterator[tuple[float, Audit | None]]:
+        """Yields an estimate of the objective. Where the dual is ready to be certified, also what to allow for."""
+        dual, demands, found = self.dual, self.demands, Audit(0.0, 0.0, sampled=False)
         for attempt in range(_ATTEMPTS):
             descent = yield from self._descend(_SOLVER_SHARE * demands.gap / 2**attempt if demands.proof else np.inf)
-            hopeless, doubt = demands.out_of_reach(dual, float(np.abs(dual.coef).sum())), 0.0
+            hopeless = demands.out_of_reach(dual, float(np.abs(dual.coef).sum()))
             if demands.proof:
-                budget = _ROUNDING_SHARE * demands.gap * abs(descent.objective)
-                self.error, doubt = refresh(self.gram, dual, self.error, budget)
+                found = audit(self.gram, self.steering, dual, demands.gap, found.error)
             self.steps_left -= 1
-            yield descent.objective, doubt
+            yield descent.objective, found
             if hopeless or not (demands.proof or descent.halted):
                 return
-            if descent.halted or attempt > 0 or self.error > 10 * demands.violation:
-                self.steer_exactly()
+            if descent.halted or attempt > 0 or found.error > 10 * demands.violation:
+                self.steer_exactly(stale=found.sampled or not demands.proof)
 
-    def steer_exactly(self) -> None:
-        if self.steering is not self.gram:
-            self.steering, self.error = self.gram, 0.0
+    def steer_exactly(self, stale: bool) -> None:
+        if stale and self.steering is not self.gram:
             recompute(self.gram, self.dual, np.arange(len(self.dual.points)))
+        self.steering = self.gram
 
     def _descend(self, gap: float) -> Generator[tuple[float, None], None, Descent]:
         dual, demands, dtype = self.dual, self.demands, self.steering.dtype

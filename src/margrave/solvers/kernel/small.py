@@ -46,7 +46,7 @@ def solve_small(
         width = padded(int(sizes[batch].max()))
         spare = aligned(width * width, matrix.dtype) if len(places) else matrix.ravel()
         problems = batch, duals.starts, places, joined.signs, radii
-        settings = targets, gram.cancellation
+        settings = targets, gram.roundings
         # Numba leaves out the code that a None switches off, which saves compiling it for float32.
         effort = _PIVOT_EFFORT if exact else None
         _solve_each(
@@ -87,7 +87,7 @@ def _solve_each(
 ) -> None:
     """Each tile is gathered into `spare` from those `places` of the matrix. With no places, it is there already."""
     numbers, starts, places, signs, radii = problems
-    targets, cancellation = settings
+    targets, roundings = settings
     coef, intercepts, squared_norms, curves, bounds, violations = results
     for number in numbers:
         own, size = slice(starts[number], starts[number + 1]), starts[number + 1] - starts[number]
@@ -103,13 +103,13 @@ def _solve_each(
             gap, free = estimated_gap(state, 0.0)
             curves[number, step] = dual_objective + gap
         if effort is not None and (taken == limit or free <= _EXACT_FREE):
-            noise = rounding_error(state[1], radii[own], cancellation) * radii[starts[number]]
+            noise = rounding_error(state[1], radii[own], roundings) * radii[starts[number]]
             pivot(tile, state, 4 * noise + 1e-14, effort * (size + 40) * (size + 40))
             _update_residual(tile, state, signs[own])
         bottom, top = extremes(state)
         violations[number] = top - bottom
         intercepts[number], squared_norms[number], curves[number, -1], bounds[number] = best_model(
-            state, signs[own], radii[own], cancellation, coef[own]
+            state, signs[own], radii[own], roundings, coef[own]
         )
 
 

@@ -1,7 +1,6 @@
 """The course of a fit: small problems all at once, then the others one by one."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -16,10 +15,15 @@ from margrave.runtime.threads import run_all
 from margrave.solvers.driver import Solution, Step, Stopping, drive
 from margrave.solvers.kernel.demands import Demands
 from margrave.solvers.kernel.large import LargeFit
+from margrave.solvers.kernel.proof import Audit
 from margrave.solvers.kernel.small import small_problems, solve_small
 from margrave.solvers.kernel.storing import matrices_for
 
 _STATIONARY = "The kernel is not positive semi-definite, so the fit is proved only to be a stationary point."
+_SAMPLED = (
+    "The fit is optimal to within the tolerance. The gap allows for float32 rounding as measured on a sample of the "
+    "rows; tol=1e-6 checks every row."
+)
 
 
 class Fit:
@@ -74,20 +78,22 @@ class Fit:
         gram, steering = matrices_for(self.gram, dual) if self.steering is None else (self.gram, self.steering)
         fit = LargeFit(gram, steering, dual, self.demands, (self.stopping.max_steps or np.inf) - len(begun))
         if len(begun):  # A small problem that is still unsolved is a hard one.
-            fit.steer_exactly()
-        for estimate, doubt in fit.steps():
-            yield _unproved(estimate) if doubt is None else self._certified(number, doubt)
+            fit.steer_exactly(stale=True)
+        for estimate, audit in fit.steps():
+            yield _unproved(estimate) if audit is None else self._certified(number, audit)
 
-    def _certified(self, number: int, doubt: float) -> Step[None]:
+    def _certified(self, number: int, audit: Audit) -> Step[None]:
         dual, models, gram = self.duals[number], self.models, self.gram
         models.intercepts[number], models.squared_norms[number], objective, bound = best_model(
-            dual.state(), dual.signs, gram.radii[dual.points], gram.cancellation, models.coef[self.duals.span(number)]
+            dual.state(), dual.signs, gram.radii[dual.points], gram.roundings, models.coef[self.duals.span(number)]
         )
-        return self._proved(objective, bound - doubt) if self.demands.proof else _unproved(objective)
+        if not self.demands.proof:
+            return _unproved(objective)
+        return self._proved(objective, bound - audit.doubt, _SAMPLED if audit.sampled else "")
 
-    def _proved(self, objective: float, bound: float) -> Step[None]:
-        step = Step(None, objective, relative_gap(objective, bound))
-        return step if self.demands.definite or step.gap > self.demands.gap else replace(step, caveat=_STATIONARY)
+    def _proved(self, objective: float, bound: float, caveat: str = "") -> Step[None]:
+        gap, caveat = relative_gap(objective, bound), caveat if self.demands.definite else _STATIONARY
+        return Step(None, objective, gap, caveat=caveat if gap <= self.demands.gap else "")
 
 
 def _unproved(objective: float) -> Step[None]:
