@@ -22,7 +22,7 @@ class Tally:
         self.counts: dict[str, CellCounts] = {}
 
     def encode(self, model: TableModel, X: Any) -> Features:
-        encoded = model.encoder.encode(X)
+        encoded = model.encode(X)
         self.add(encoded.matrix.shape[0], encoded.cells)
         return encoded.matrix
 
