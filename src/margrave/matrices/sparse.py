@@ -1,6 +1,5 @@
 """A CSR matrix with sorted, distinct entries."""
 
-from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -28,7 +27,6 @@ class SparseMatrix(Matrix):
     def __init__(self, starts: Ints, stops: Ints, indices: Ints, values: Floats, n_columns: int) -> None:
         self.arrays = starts, stops, indices, values
         self.shape = len(starts), n_columns
-        self._transposed: tuple[Ints, SparseMatrix] | None = None
         self.entries = int(stops.sum() - starts.sum())
 
     @classmethod
@@ -101,36 +99,29 @@ class SparseMatrix(Matrix):
 
     def columns(self, index: Ints) -> "SparseMatrix":
         """`index` must be increasing."""
-        position = np.full(self.shape[1], -1, dtype=np.int32)
-        position[index] = np.arange(len(index))
-        bounds = np.zeros(self.shape[0] + 1, dtype=np.uint64)
-        indices, values = np.empty(self.entries + 1, np.uint32), np.empty(self.entries + 1, self.arrays[3].dtype)
-        loops.keep_columns(*self.arrays, position, bounds, indices, values)
-        indices.resize(int(bounds[-1]), refcheck=False)
-        values.resize(int(bounds[-1]), refcheck=False)
+        bounds, room = np.zeros(self.shape[0] + 1, dtype=np.uint64), int(self.block_counts[:, index].sum()) + 1
+        indices, values = np.empty(room, np.uint32), np.empty(room, self.arrays[3].dtype)
+        loops.keep_columns(*self.arrays, self.positions(index), bounds, indices, values)
         return SparseMatrix(bounds[:-1], bounds[1:], indices, values, len(index))
 
-    def transposed_columns(self, index: Ints, likely: Callable[[], Ints], dtype: Any) -> "SparseMatrix":
-        """Those columns, as the rows of a matrix. The `likely` ones are copied too, and kept for the next call."""
-        known, transposed = self._transposed or (index[:0], None)
-        if transposed is None or not np.isin(index, known, assume_unique=True, kind="table").all():
-            self._transposed = transposed = None
-            known = np.union1d(index, likely())
-            bounds = np.zeros(len(known) + 1, np.uint64)
-            np.cumsum(self._column_counts[known], out=bounds[1:])
-            wanted, places = np.zeros(self.shape[1], bool), np.full(self.shape[1], bounds[-1])
-            wanted[known], places[known] = True, bounds[:-1]
-            rows, values = np.empty(int(bounds[-1]) + 1, np.uint32), np.empty(int(bounds[-1]) + 1, dtype)
-            loops.fill_transpose(*self.arrays, wanted, places, rows, values)
-            transposed = SparseMatrix(bounds[:-1], bounds[1:], rows, values, self.shape[0])
-            self._transposed = known, transposed
-        return transposed.rows(np.searchsorted(known, index))
+    def row_moments(self, weights: Floats) -> Floats:
+        """(2, rows, outputs): each row's sum and sum of squares, under (outputs, columns) weights."""
+        moments = np.empty((2, self.shape[0], len(weights)))
+        loops.fill_row_moments(*self.arrays, weights, moments)
+        return moments
 
     @cached_property
-    def _column_counts(self) -> Ints:
-        counts = np.zeros(self.shape[1], np.uint64)
-        loops.count_columns(*self.arrays, counts)
+    def block_counts(self) -> Ints:
+        """(blocks, columns): how many entries each has."""
+        counts = np.zeros((len(self.blocks), self.shape[1]), np.uint32)
+        run_all(lambda number: loops.count_columns(*self.blocks[number][1].arrays, counts[number]), range(len(counts)))
         return counts
+
+    def positions(self, index: Ints) -> Ints:
+        """Where each column comes in `index`, or -1."""
+        position = np.full(self.shape[1], -1, dtype=np.int32)
+        position[index] = np.arange(len(index))
+        return position
 
     def shifted(self, shift: Floats) -> "SparseMatrix":
         repeated = sp.csr_array(shift[None])[np.zeros(self.shape[0], np.intp)]

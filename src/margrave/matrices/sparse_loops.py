@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from margrave.arrays import Bools, Floats, Ints
+from margrave.arrays import Floats, Ints
 from margrave.runtime.jit import kernel
 
 
@@ -104,18 +104,35 @@ def fill_transpose(
     stops: Ints,
     indices: Ints,
     values: Floats,
-    wanted: Bools,
+    first_row: int,
+    position: Ints,
     places: Ints,
     rows: Ints,
     column_values: Floats,
 ) -> None:
-    """`places` is where each column's next entry goes. Those not `wanted` all go to one spare place."""
+    """`places` is where each wanted column's next entry goes. A row's wanted entries are listed first, with no branch."""
+    wanted = np.empty(len(position) + 1, np.uint64)
     for i in range(len(starts)):
+        count = np.uint64(0)
         for entry in range(starts[i], stops[i]):
-            j = indices[entry]
-            place = places[j]
-            rows[place], column_values[place] = i, values[entry]
-            places[j] = place + np.uint64(wanted[j])
+            wanted[count] = entry
+            count += np.uint64(position[indices[entry]] >= 0)
+        for number in range(count):
+            j = np.uint32(position[indices[wanted[number]]])
+            rows[places[j]], column_values[places[j]] = first_row + i, values[wanted[number]]
+            places[j] += 1
+
+
+@kernel
+def fill_row_moments(starts: Ints, stops: Ints, indices: Ints, values: Floats, weights: Floats, moments: Floats) -> None:
+    for i in range(len(starts)):
+        for k in range(len(weights)):
+            total = squares = 0.0
+            for entry in range(starts[i], stops[i]):
+                weighted = values[entry] * weights[k, indices[entry]]
+                total += weighted
+                squares += weighted * values[entry]
+            moments[0, i, k], moments[1, i, k] = total, squares
 
 
 @kernel

@@ -24,6 +24,11 @@ class Loss(ABC):
     @abstractmethod
     def greatest_curvature(self) -> float: ...
 
+    @property
+    def smoothness(self) -> float:
+        """No row curves by more than this in any direction of its scores."""
+        return self.greatest_curvature if self.outputs == 1 else 0.5
+
     @abstractmethod
     def evaluate(self, scores: Floats, targets: Array, weights: Floats, curvature: Floats) -> tuple[float, Floats]:
         """The weighted sum of the losses, and its slopes. Fills `curvature` with what `curve` needs."""

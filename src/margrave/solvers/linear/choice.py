@@ -10,9 +10,9 @@ A method that is cheap when it works goes first, and hands over once it has spen
 """
 
 import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -29,9 +29,10 @@ from margrave.solvers.linear.hard_margin import hard_margin
 from margrave.solvers.linear.interior_point import interior_point
 from margrave.solvers.linear.margin_rows import near_margin
 from margrave.solvers.linear.newton_cg import newton_cg
-from margrave.solvers.linear.pilot import pilot_start, tightened_start
+from margrave.solvers.linear.pilot import next_start, pilot_start, tightened_start
 from margrave.solvers.linear.proximal_newton import proximal_newton
 from margrave.solvers.linear.quasi_newton import quasi_newton
+from margrave.solvers.linear.screening import Screen
 from margrave.solvers.linear.separation import stopping_at_separation
 from margrave.solvers.linear.small_newton import is_small, small_newton
 
@@ -52,14 +53,18 @@ def solve_path(
     """The solution at each penalty in turn. Each starts from the last."""
     if len(penalties) > 1:
         rows = rows.centred()
-    for previous, penalty in pairwise([penalties[0], *penalties]):
-        if start is not None and start.multipliers is not None:
-            start = replace(start, multipliers=start.multipliers * (previous.scale / penalty.scale))
+    screen = Screen(rows) if len(penalties) > 1 and isinstance(rows, LocalRows) else None
+    solved: deque[tuple[Penalty, Point]] = deque(maxlen=2)
+    for penalty in penalties:
+        start = next_start(solved, penalty) if solved else start
         problem = LinearProblem(rows, loss, penalty, exact_coefficients or penalty.absent)
-        solution = drive(_steps(problem, start, stopping.tolerance), stopping)
+        if screen is not None and start is not None and penalty.l1:
+            solution = drive(screen.steps(problem, start, stopping.tolerance), stopping)
+        else:
+            solution = drive(_steps(problem, start, stopping.tolerance), stopping)
         if solution.certificate.gap == 1 and not penalty.absent:
             solution = _with_exact_objective(problem, solution)
-        start = None if solution.point.separating else solution.point
+        solved.append((penalty, solution.point))
         yield replace(solution, point=replace(solution.point, fit=None))
 
 

@@ -38,11 +38,11 @@ def factor_cost(problem: LinearProblem, size: float) -> float:
     if min(width, rows.count) * math.sqrt(outputs) > LARGEST_FACTOR * 1.5 or min(width, rows.count) > LARGEST_FACTOR:
         return math.inf
     if width > rows.count:
-        return _CALL + count * rows.pass_cost / 60 + outputs * _cholesky_cost(count)
+        return _CALL + count * rows.pass_cost / 60 + outputs * cholesky_cost(count)
     if outputs > 1 and width * outputs <= LARGEST_JOINT_FACTOR:
-        return math.comb(outputs, 2) * (_CALL + rows.gram_cost(count)) + _cholesky_cost(width * outputs)
-    return outputs * (_CALL + rows.gram_cost(count / min(outputs, 2)) + _cholesky_cost(width))
+        return math.comb(outputs, 2) * (_CALL + rows.gram_cost(count)) + cholesky_cost(width * outputs)
+    return outputs * (_CALL + rows.gram_cost(count / min(outputs, 2)) + cholesky_cost(width))
 
 
-def _cholesky_cost(size: float) -> float:
+def cholesky_cost(size: float) -> float:
     return size**2 * (3 + size / 200)

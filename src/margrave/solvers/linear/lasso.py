@@ -1,79 +1,76 @@
 """Minimising a quadratic model plus an L1 penalty.
 
-Coordinate descent finds the signs quickly but converges slowly. So it alternates with Newton steps on the non-zero
-coefficients, which are exact once the signs are right.
+Coordinate descent finds the signs quickly but may converge slowly. Newton steps on the non-zero coefficients are exact
+once the signs are right. Each kind of model mixes the two in its own way.
 """
 
-from itertools import islice
+from abc import ABC, abstractmethod
+from functools import reduce
 
 import numpy as np
 
 from margrave.arrays import Bools, Floats
-from margrave.solvers.linear.conjugate_gradient import conjugate_gradient
-from margrave.solvers.linear.quadratic_models import QuadraticModel
-
-_MOST_ROUNDS = 8
-_MOST_DROPS = 50
-# While many signs are still wrong, a long solve is wasted.
-_ROUGH_PRODUCTS, _FINE_PRODUCTS = 10, 40
+from margrave.runtime.jit import inline
+from margrave.solvers.linear.conjugate_gradient import Operator
 
 
-def minimise_model(model: QuadraticModel, start: Floats, gradient: Floats, l1: float, fine: bool) -> Floats:
-    """`gradient` is at `start`. An exact model is minimised; any other gets one round, `fine` or rough."""
-    point = start
-    for _ in range(_MOST_ROUNDS):
-        target = model.coordinate_descent(point, gradient, l1)
-        point, gradient = target, _move(model, point, gradient, target, l1)[1]
-        if not model.is_exact:
-            return _newton_step(model, point, gradient, l1, _FINE_PRODUCTS if fine else _ROUGH_PRODUCTS)[0]
-        # A step cut short by a sign change drops a coefficient. Coordinate descent would only bring it back.
-        for _ in range(_MOST_DROPS):
-            count = np.count_nonzero(point)
-            point, gradient = _newton_step(model, point, gradient, l1, 0)
-            if np.count_nonzero(point) == count:
+class QuadraticModel(ABC):
+    """A Hessian on a working set. Points are (columns + 1, outputs), like all coefficients."""
+
+    @abstractmethod
+    def times_on(self, free: Bools | None) -> Operator:
+        """The product with the Hessian, among the `free` coefficients or all."""
+
+    @abstractmethod
+    def inverse_on(self, free: Bools) -> Operator:
+        """A preconditioner for that product."""
+
+    @abstractmethod
+    def minimise(self, start: Floats, gradient: Floats, l1: float, slack: float | None = None) -> Floats:
+        """`gradient` is at `start`. Goes on until no slope is off by more than `slack`, or else while that pays."""
+
+    def move(self, point: Floats, gradient: Floats, target: Floats, l1: float) -> tuple[float, Floats]:
+        """The gain from moving to `target`, and the model's gradient there."""
+        change = target - point
+        moved_gradient = gradient + self.times_on(None)(change)
+        rise = np.vdot(change, gradient + moved_gradient) / 2 + l1 * (np.abs(target[:-1]) - np.abs(point[:-1])).sum()
+        return -float(rise), moved_gradient
+
+    def _newton_step(self, point: Floats, gradient: Floats, l1: float) -> tuple[Floats, Floats]:
+        signs = np.sign(point)
+        signs[-1] = 0
+        free = support(point)
+        step = self._solve_on(free, free * (gradient + l1 * signs))
+
+        # Coefficients that would change sign stop at 0. The step that just reaches the first of them always gains.
+        crossing = signs * step > np.abs(point)
+        first = (point[crossing] / step[crossing]).min(initial=1.0) * (1 + 1e-12)
+        for length in [*(length for length in (1.0, 0.5, 0.2) if length > 1.5 * first), first]:
+            target = point - length * step
+            target[signs * target < 0] = 0
+            target[:-1][signs[:-1] == 0] = 0
+            gain, moved_gradient = self.move(point, gradient, target, l1)
+            if gain > 0:
                 break
-        if not ((np.abs(gradient[:-1]) > l1 * (1 + 1e-9)) & (point[:-1] == 0)).any():
-            break
-    return point
+        return target, moved_gradient
+
+    @abstractmethod
+    def _solve_on(self, free: Bools, residual: Floats) -> Floats:
+        """The Newton step among the `free` coefficients."""
 
 
-def _newton_step(
-    model: QuadraticModel, point: Floats, gradient: Floats, l1: float, products: int
-) -> tuple[Floats, Floats]:
-    signs = np.sign(point)
-    signs[-1] = 0
-    free = signs != 0
+def support(point: Floats) -> Bools:
+    """The coefficients that the penalty does not hold at 0."""
+    free = point != 0
     free[-1] = True
-    step = _solve_on(model, free, free * (gradient + l1 * signs), products)
-
-    # Coefficients that would change sign stop at 0. The step that just reaches the first of them always gains.
-    crossing = signs * step > np.abs(point)
-    first = (point[crossing] / step[crossing]).min(initial=1.0) * (1 + 1e-12)
-    for length in [*(length for length in (1.0, 0.5, 0.2) if length > 1.5 * first), first]:
-        target = point - length * step
-        target[signs * target < 0] = 0
-        target[:-1][signs[:-1] == 0] = 0
-        gain, moved_gradient = _move(model, point, gradient, target, l1)
-        if gain > 0:
-            break
-    return target, moved_gradient
+    return free
 
 
-def _solve_on(model: QuadraticModel, free: Bools, residual: Floats, products: int) -> Floats:
-    if model.is_exact:
-        return model.inverse_on(free)(residual)
-    step, total = np.zeros_like(residual), 0.0
-    solves = conjugate_gradient(model.times_on(free), model.inverse_on(free), residual)
-    for count, (step, _, gain) in enumerate(islice(solves, products), 1):  # noqa: B007
-        total += gain
-        if count * gain < 0.1 * total:
-            break
-    return step
+def largest_by_column(values: Floats) -> Floats:
+    """(columns,): the largest magnitude over the outputs. NumPy's `max` is slow along so short an axis."""
+    return reduce(np.maximum, np.abs(values[:-1]).T)
 
 
-def _move(model: QuadraticModel, point: Floats, gradient: Floats, target: Floats, l1: float) -> tuple[float, Floats]:
-    """The gain from moving to `target`, and the model's gradient there."""
-    change = target - point
-    moved_gradient = gradient + model.times_on(None)(change)
-    rise = np.vdot(change, gradient + moved_gradient) / 2 + l1 * (np.abs(target[:-1]) - np.abs(point[:-1])).sum()
-    return -float(rise), moved_gradient
+@inline
+def shrunk(value: float, threshold: float) -> float:
+    return max(value - threshold, 0.0) + min(value + threshold, 0.0)

@@ -1,5 +1,6 @@
 """Turning a nearly optimal point of a smooth loss into a certificate."""
 
+from collections.abc import Callable
 from functools import cache, partial
 from itertools import islice
 
@@ -35,17 +36,19 @@ class Prover:
         predicted: float,
         sample: LocalRows,
         solve: Operator,
-        times: Operator | None = None,
+        exact_step: Callable[[float], Floats] | None = None,
     ) -> Step[Point]:
         """`step` is the solver's next, with its `predicted` rate of decrease; None if it can get no further."""
         problem = self._problem
-        settled = step is None or not problem.exact_coefficients or self._is_small(step, here.coefficients)
         excess = predicted / 2 / max(here.value, 1e-300)
+        settled = step is None or not problem.exact_coefficients
+        settled = settled or (excess <= max(self._tolerance, self._try_below) and self._is_small(step, here.coefficients))
         # Only the sample's dual values move, so they move further, and the gap is that much larger than the excess.
         looseness = problem.rows.count / max(sample.count, 1)
         promising = step is None or (settled and excess * looseness <= self._try_below)
         if promising and relative_gap(here.value, self._bound) > self._tolerance:
-            self._bound = max(self._bound, corrected_bound(problem, here, sample, solve, self._tolerance, times))
+            bound = corrected_bound(problem, here, sample, solve, self._tolerance, exact_step)
+            self._bound = max(self._bound, bound)
             self._try_below = (
                 excess * looseness * max(self._tolerance / max(relative_gap(here.value, self._bound), 1e-300), 0.03)
             )
@@ -66,13 +69,13 @@ def corrected_bound(
     sample: LocalRows,
     solve: Operator,
     tolerance: float,
-    times: Operator | None = None,
+    exact_step: Callable[[float], Floats] | None = None,
 ) -> float:
     """The dual bound at the slopes, moved along a Newton step for the coefficients that are not held at 0.
 
     The slopes alone give a gap of ½‖gradient‖², which is hopeless on raw columns. After the move it is about
     half the Newton decrement, in any units. Only the rows of `sample` move. `solve` preconditions their Hessian,
-    and `times` may offer a quicker product with it.
+    unless the solver has a quicker way to the `exact_step`.
     """
     loss, penalty, coefficients = problem.loss, problem.penalty, here.coefficients
     whole = sample is problem.rows
@@ -90,21 +93,30 @@ def corrected_bound(
     ceiling = ROUNDING * np.abs(slopes * boost).sum() * problem.frame.scales.peak[:, None]
     noise = cache(partial(rounding_noise, sample, slopes))
 
+    # Under an L1 penalty, a slope that is off by this much costs the bound as much times ‖w‖₁.
+    slack = 0.4 * tolerance * penalty.l1 / max(penalty.l1 * np.abs(coefficients[:-1]).sum() / (here.value + 1e-300), 0.01)
+
     def is_negligible(residual: Floats) -> bool:
         residual = np.maximum(residual, 0)
         largest = residual.max()
-        if largest <= 0.2 * tolerance * penalty.l1:
+        if largest <= slack:
             return True
         return bool(largest < 1e100 and np.vdot(residual, residual) <= 0.4 * tolerance * here.value * penalty.l2)
 
-    duals = slopes
-    if not is_negligible(np.abs(residual)):
-        product, move = times or Hessian(sample, loss, curvature, penalty.l2).times, np.zeros_like(residual)
-        corrections = conjugate_gradient(lambda v: free * product(v), lambda r: free * solve(r), residual)
-        for move, remainder, _ in islice(corrections, _MOST_CORRECTIONS):  # noqa: B007
-            excess = np.abs(remainder[:-1])
-            if is_negligible(excess) or (is_negligible(excess - ceiling) and is_negligible(excess - noise() / 2)):
-                break
-        duals = slopes - loss.curve(curvature, sample.weights, sample.design.times(move))
-    rest = None if whole else (here.fit, slopes)
-    return dual_bound(sample, loss, penalty, coefficients, duals, (1 - tolerance) * here.value, rest)
+    def bound_after(move: Floats | None) -> float:
+        duals = slopes if move is None else slopes - loss.curve(curvature, sample.weights, sample.design.times(move))
+        return dual_bound(sample, loss, penalty, coefficients, duals, enough, None if whole else (here.fit, slopes))
+
+    enough = (1 - tolerance) * here.value
+    if is_negligible(np.abs(residual)):
+        return bound_after(None)
+    bound = 0.0 if exact_step is None else bound_after(exact_step(2 * slack))
+    if bound >= enough:
+        return bound
+    product, move = Hessian(sample, loss, curvature, penalty.l2).times, np.zeros_like(residual)
+    corrections = conjugate_gradient(lambda v: free * product(v), lambda r: free * solve(r), residual)
+    for move, remainder, _ in islice(corrections, _MOST_CORRECTIONS):  # noqa: B007
+        excess = np.abs(remainder[:-1])
+        if is_negligible(excess) or (is_negligible(excess - ceiling) and is_negligible(excess - noise() / 2)):
+            break
+    return max(bound, bound_after(move))

@@ -4,79 +4,110 @@ Each step minimises a quadratic model of the loss plus the exact penalty, over t
 most want to join them (Lee, Sun and Saunders 2014).
 """
 
-import itertools
-from collections.abc import Callable, Iterator
-from functools import cache, partial
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from margrave.arrays import Floats, Ints
+from margrave.matrices.sparse import SparseMatrix
 from margrave.problems.linear.hessian import Hessian
 from margrave.problems.linear.problem import Evaluation, LinearProblem, Point
+from margrave.problems.linear.rows import LocalRows
 from margrave.solvers.driver import Step
-from margrave.solvers.linear.conjugate_gradient import Operator
+from margrave.solvers.linear.column_model import ColumnModel
+from margrave.solvers.linear.column_source import ColumnSource
 from margrave.solvers.linear.costs import drawn_size
 from margrave.solvers.linear.damping import Damping
-from margrave.solvers.linear.lasso import minimise_model
+from margrave.solvers.linear.gram_model import GramModel, gram_model_cost
+from margrave.solvers.linear.lasso import QuadraticModel, largest_by_column
 from margrave.solvers.linear.line_search import descend
+from margrave.solvers.linear.penalised_model import PenalisedModel
 from margrave.solvers.linear.proof import Prover
-from margrave.solvers.linear.quadratic_models import QuadraticModel, quadratic_model
 from margrave.solvers.linear.stalling import Stall
 
 _LEAST_NEWCOMERS = 100
 _ROWS_PER_COLUMN = 12
+_SAMPLE_COST = 1e7
 _STEPS_BEFORE_CARE = 20
+_LARGEST_GRAM = 2500
+_SINGLE_PRECISION_COST = 3e6
+# Rough nanoseconds to minimise a model by columns: at least, and for each entry.
+_COLUMN_MODEL_COST, _COLUMN_ENTRY_COST = 1e6, 15
+# Of the mean. Rows with less curvature than this are left out of a model by columns.
+_FLAT_ROW = 0.02
 
 
-def proximal_newton(problem: LinearProblem, here: Evaluation, tolerance: float) -> Iterator[Step[Point]]:
-    rows, loss, penalty = problem.rows, problem.loss, problem.penalty
-    prover, stall = Prover(problem, tolerance), Stall()
-    growth, damping, predicted = 1.0, Damping(), here.value
-    for count in itertools.count():
-        columns = _working_set(problem, here)
-        kept = np.append(columns, rows.n_columns)
-        size = drawn_size(problem, growth * max(_ROWS_PER_COLUMN * rows.n_columns, 5000))
-        sample, curvature = rows.sample(loss, here.fit, size)
-        hessian = Hessian(sample, loss, damping.applied(loss, curvature), penalty.l2)
-        model = quadratic_model(
-            hessian,
-            columns,
-            partial(_likely_columns, here, len(columns)),
-            precise=growth > 8 or count > _STEPS_BEFORE_CARE,
-        )
-
-        start, previous = here.coefficients[kept], predicted
-        target = minimise_model(model, start, here.gradient[kept], penalty.l1, fine=0 < damping.remaining < 1e-5)
-        if loss.outputs > 1:
-            # A softmax ignores a shift common to all classes, so only the penalty has a say in it.
-            target[:-1] -= penalty.best_shift(target[:-1])
-            target[-1] += (start[-1] - target[-1]).mean()
-        step = np.zeros_like(here.coefficients)
-        step[kept] = start - target
-        predicted = float(np.vdot(here.gradient, step) + penalty.l1 * (np.abs(start[:-1]) - np.abs(target[:-1])).sum())
+def proximal_newton(
+    problem: LinearProblem, here: Evaluation, tolerance: float, source: ColumnSource | None = None
+) -> Iterator[Step[Point]]:
+    """Fits of the same rows may share a `source`."""
+    prover, stall, modeller = Prover(problem, tolerance), Stall(), _Modeller(problem, source or ColumnSource())
+    while True:
+        model = modeller.at(here)
+        step, predicted = model.step, model.predicted
         # The zeros are part of the answer, so wait for them to settle.
-        zeros_move = (
-            problem.exact_coefficients
-            and ((start == 0) != (target == 0)).any()
-            and predicted > 1e-4 * tolerance * here.value
-        )
-        solve, times = _on_support(model, kept, start)
-        yield prover.step(here, step, np.inf if zeros_move else predicted, sample, solve, times)
+        unsettled = problem.exact_coefficients and model.moves_zeros and predicted > 1e-4 * tolerance * here.value
+        yield prover.step(here, step, np.inf if unsettled else predicted, model.sample, model.solve, model.exact_step)
 
         there = None if stall.seen(here.value, predicted) else descend(problem, here, step, predicted)
         if there is None:
-            yield prover.step(here, None, 0.0, sample, solve)
+            yield prover.step(here, None, 0.0, model.sample, model.solve)
             return
-        del model, solve, times
-        if 0.05 * previous < predicted < 1e-3 * here.value:
-            growth *= 2
-        damping.learn(here.value, there.value, predicted)
+        del model
+        modeller.learn(here.value, there.value, predicted)
         here = there
 
 
-def _working_set(problem: LinearProblem, here: Evaluation) -> Ints:
-    used = np.asarray(here.coefficients[:-1].any(axis=1))
-    excess = np.abs(here.gradient[:-1]).max(axis=1) - problem.penalty.l1
+class _Modeller:
+    """Builds each step's model, from more rows and with more care once steps stop converging quickly."""
+
+    def __init__(self, problem: LinearProblem, source: ColumnSource) -> None:
+        self._problem, self._source, self._damping = problem, source, Damping()
+        self._steps, self._growth, self._predicted = 0, 1.0, np.inf
+
+    def at(self, here: Evaluation) -> PenalisedModel:
+        rows, loss, penalty = self._problem.rows, self._problem.loss, self._problem.penalty
+        pulls = largest_by_column(here.gradient)
+        columns = _working_set(self._problem, here.coefficients, pulls)
+        affordable = _SAMPLE_COST / rows.gram_cost(1) if isinstance(rows, LocalRows) else 0
+        size = drawn_size(self._problem, self._growth * max(_ROWS_PER_COLUMN * rows.n_columns, affordable, 5000))
+        sample, curvature = rows.sample(loss, here.fit, size)
+        hessian = Hessian(sample, loss, curvature, penalty.l2)
+        careful = self._growth > 8 or self._steps > _STEPS_BEFORE_CARE
+        if (len(columns) + 1) * loss.outputs <= _LARGEST_GRAM and (careful or _suits_gram(hessian, columns)):
+            return PenalisedModel(self._gram_model(hessian, columns, careful), sample, columns, here, penalty)
+        hessian = replace(hessian, curvature=self._damping.applied_within_radius(loss, curvature))
+        if sample is rows:
+            hessian = self._source.on_curved_rows(hessian, _FLAT_ROW / max(1.0, self._growth / 8))
+        transposed = self._source.transposed(hessian.rows, columns, pulls > 0.7 * penalty.l1)
+        model = ColumnModel(hessian, columns, transposed, self._damping.radius)
+        return PenalisedModel(model, hessian.rows, columns, here, penalty)
+
+    def learn(self, before: float, after: float, predicted: float) -> None:
+        if 0.05 * self._predicted < predicted < 1e-3 * before:
+            self._growth *= 2
+        self._steps, self._predicted = self._steps + 1, predicted
+        self._damping.learn(before, after, predicted)
+
+    def _gram_model(self, hessian: Hessian, columns: Ints, careful: bool) -> QuadraticModel:
+        rows, loss = hessian.rows.with_columns(columns), hessian.loss
+        single = not careful and rows.gram_cost(rows.count) * loss.outputs**2 > _SINGLE_PRECISION_COST
+        damped = replace(hessian, rows=rows, curvature=self._damping.applied(loss, hessian.curvature))
+        return GramModel(damped, np.float32 if single else np.float64)
+
+
+def _suits_gram(hessian: Hessian, columns: Ints) -> bool:
+    matrix = hessian.rows.design.matrix
+    if not isinstance(matrix, SparseMatrix):
+        return True
+    entries = float(matrix.block_counts[:, columns].sum())
+    by_columns = _COLUMN_MODEL_COST + _COLUMN_ENTRY_COST * hessian.loss.outputs * entries
+    return gram_model_cost(hessian, len(columns), entries) < by_columns
+
+
+def _working_set(problem: LinearProblem, coefficients: Floats, pulls: Floats) -> Ints:
+    used, excess = largest_by_column(coefficients) > 0, pulls - problem.penalty.l1
     newcomers = np.flatnonzero((excess > 0) & ~used)
     room = max(_LEAST_NEWCOMERS, 3 * int(used.sum()))
     if len(newcomers) > room:
@@ -85,23 +116,3 @@ def _working_set(problem: LinearProblem, here: Evaluation) -> Ints:
     used[newcomers] = True
     used[excess.argmax()] = True
     return np.flatnonzero(used)
-
-
-def _likely_columns(here: Evaluation, count: int) -> Ints:
-    pulls = np.abs(here.gradient[:-1]).max(axis=1)
-    count = min(len(pulls), count + count // 2 + _LEAST_NEWCOMERS)
-    return np.argpartition(pulls, -count)[-count:]
-
-
-def _on_support(model: QuadraticModel, kept: Ints, coefficients: Floats) -> tuple[Operator, Operator]:
-    """The model's inverse and product on the non-zero coefficients, each built only if a proof asks for it."""
-    free = coefficients != 0
-    free[-1] = True
-
-    def among_all(build: Callable[[], Operator], values: Floats) -> Floats:
-        result = np.zeros_like(values)
-        result[kept] = build()(values[kept])
-        return result
-
-    inverse, product = cache(partial(model.inverse_on, free, deflated=True)), cache(partial(model.times_on, free))
-    return partial(among_all, inverse), partial(among_all, product)
