@@ -4,9 +4,11 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from margrave.arrays import Floats
 from margrave.errors import InputError, SeparationWarning
@@ -18,13 +20,15 @@ from margrave.problems.certificate import Certificate, combined
 from margrave.problems.linear.losses import Logistic, Loss
 from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.problem import LinearProblem, Point
-from margrave.runtime.threads import single_threaded_blas
+from margrave.runtime.threads import run_all, single_threaded_blas
 from margrave.scoring.scorer import identity_calibration
 from margrave.solvers.driver import Solution, drive
 
 _SCIKIT_LEARN_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 _GRADIENT_DESCENT_STEPS = 10_000
 _COLUMNS_NAMED = 10
+# Nanoseconds a pass.
+_TWO_PATHS_FROM = 1.5e6
 
 
 class LogisticModel(LinearClassifier):
@@ -166,12 +170,21 @@ class LogisticRegression(LogisticModel):
         with single_threaded_blas():
             task = self._task(X, y, sample_weight).shared()
             penalties = [self._penalty(self.l1_ratio, C) for C in log_axis("Cs", Cs, 1e-4, 1e4).values.tolist()]
-            paths = task.run(lambda number: list(self._path(task, number, penalties)), range(task.n_problems))
+            paths = task.run(partial(self._whole_path, task, penalties), range(task.n_problems))
             steps = [list(solutions) for solutions in zip(*paths, strict=True)]
             self._finish_logistic(task, steps[-1])
-        machines = [machine_of([solution.point for solution in solutions]) for solutions in steps]
-        certificates = [combined([solution.certificate for solution in solutions]) for solutions in steps]
-        return np.array([m.coef for m in machines]), np.array([m.intercept for m in machines]), certificates
+        coefs, intercepts = np.empty((len(steps), *self.coef_.shape)), np.empty((len(steps), *self.intercept_.shape))
+        for position, solutions in enumerate(steps):
+            machine = machine_of([solution.point for solution in solutions])
+            coefs[position], intercepts[position] = machine.coef, machine.intercept
+        return coefs, intercepts, [combined([solution.certificate for solution in solutions]) for solutions in steps]
+
+    def _whole_path(self, task: LinearTask, penalties: list[Penalty], number: int) -> Solutions:
+        """Coordinate descent uses one core, so a long and heavy L1 path is run as two that take the values in turn."""
+        heavy = task.local is not None and sp.issparse(task.local.X) and task.rows.pass_cost > _TWO_PATHS_FROM
+        lanes = 2 if heavy and self.l1_ratio and task.n_problems == 1 and len(penalties) >= 20 else 1
+        parts = run_all(lambda lane: list(self._path(task, number, penalties[lane::lanes])), range(lanes))
+        return [parts[position % lanes][position // lanes] for position in range(len(penalties))]
 
     def _warm_starts(self, task: LinearTask) -> list[Point] | None:
         if not (self.warm_start and self.__sklearn_is_fitted__()) or len(self.separated_features_):
