@@ -43,10 +43,10 @@ Lima,5/6/24,$310.75,250%,no
 """
 
 
-def zipped(content):
+def zipped(content, name="folder/table.csv"):
     stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("folder/table.csv", content)
+        archive.writestr(name, content)
         archive.writestr("__MACOSX/._table.csv", "")
     return stream.getvalue()
 
@@ -160,8 +160,20 @@ def test_encodings(saved, text, encoding):
     assert frame.write_csv() == text
 
 
-def test_the_encoding_may_show_only_late_in_a_file(saved, small_blocks):
-    assert read_table(saved(("sex,y\n" + "m,1\n" * 99 + "男,0\n").encode("gbk"))).frame["sex"][-1] == "男"
+def test_the_encoding_may_show_only_late_in_a_file(saved, small_blocks, monkeypatch):
+    path = saved(("sex,y\n" + "m,1\n" * 99 + "男,0\n").encode("gbk"))
+    assert read_table(path).frame["sex"][-1] == "男"
+    monkeypatch.setattr("margrave.tables.reading.text._SAMPLE_BYTES", 100)
+    with pytest.raises(InputError, match="--encoding"):
+        read_table(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gbk"])
+def test_the_sample_for_the_encoding_may_end_within_a_character(saved, monkeypatch, encoding):
+    content = "sex,y\n" + "男,1\n女,0\n" * 30
+    for size in range(100, 108):
+        monkeypatch.setattr("margrave.tables.reading.text._SAMPLE_BYTES", size)
+        assert read_table(saved(content.encode(encoding))).frame.write_csv() == content
 
 
 @pytest.mark.parametrize(
@@ -176,6 +188,16 @@ def test_the_encoding_may_show_only_late_in_a_file(saved, small_blocks):
 )
 def test_stray_quotes_swallow_no_rows_and_real_ones_still_quote(saved, text, cells):
     assert read_table(saved(text), ReadOptions(header=True)).frame["t"].to_list() == cells
+
+
+@pytest.mark.parametrize("columns", [["text", "y"], ["y", "text"], ["id", "text", "y"]])
+@pytest.mark.parametrize(
+    "text", ["Hi, you\nbye", "Hi\nThanks, Bo", "Hi, you\nThanks, Bo", "Hi\nwell, so\nThanks, Bo", "only 1,200\nbye"]
+)
+def test_a_quoted_cell_whose_lines_are_as_wide_as_rows_stays_whole(saved, columns, text):
+    frame = pl.DataFrame({"id": range(13), "text": [*"abcdef", text, *"ghijkl"], "y": [0, 1] * 6 + [0]})
+    frame = frame[columns].cast(pl.String)
+    assert read_table(saved(frame.write_csv())).frame.equals(frame)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
@@ -276,6 +298,8 @@ def test_workbook_cells_keep_every_digit_and_leading_zero(saved):
         (SAVED_AS["gzip"][:-9], {}, "cut short"),
         (SAVED_AS["xz"][:-9], {}, "cut short"),
         (SAVED_AS["xlsx"][:-99], {}, "damaged"),
+        (SAVED_AS["xlsx"][:900] + SAVED_AS["xlsx"][4000:], {}, "as a workbook"),
+        (zipped(CLEAN, "é").replace("é".encode(), b"\xff\xff"), {}, "damaged"),
         (SAVED_AS["parquet"][:-9], {}, "as Parquet"),
         (SAVED_AS["xlsx"], {"sheet": "nope"}, "'about', 'loans'"),
         ("x," * 50_000 + "y\n", {}, "the limit is 50,000"),
@@ -350,3 +374,20 @@ def test_a_second_row_of_names_is_no_data(tmp_path):
     (tmp_path / "t").write_text(f"{HEADER}\n城市,开户日期,收入,利率,逾期\n{BODY}", encoding="utf-8")
     frame = read_table(tmp_path / "t").frame
     assert frame.columns == HEADER.split(",") and frame.height == 5
+
+
+def test_a_very_long_last_line_without_spaces_is_data(saved):
+    assert read_table(saved("gene,x,y\nAC,1,0\n" + "ACGT" * 250_000 + ",2,1\n")).frame.height == 2
+
+
+@pytest.mark.parametrize("last_cell", ["stray", None])
+def test_a_sheet_that_reaches_its_far_corner_is_refused_unless_that_is_only_formatted(tmp_path, last_cell):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["x", 1, 2])
+        sheet.write("XFD1048576", last_cell, book.add_format({"bold": True}))
+    if last_cell:
+        with pytest.raises(InputError, match="limit of 200,000,000 cells"):
+            read_table(tmp_path / "t.xlsx")
+    else:
+        assert read_table(tmp_path / "t.xlsx").frame.shape == (2, 1)

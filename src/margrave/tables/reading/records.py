@@ -12,7 +12,9 @@ import numpy as np
 import polars as pl
 
 _LONGEST_OPEN_FIELD = 1 << 20
-_LINES_TO_COMPARE = 200
+_LINES_EACH_SIDE = 50
+_MOST_CELLS_COMPARED = 200
+_ROWS_TO_KNOW_LEVELS = 8
 _OPEN_FIELD = re.compile(r' *"(?:[^"]|"")*+\Z')
 _NUMBER = re.compile(r"\s*[-+]?[0-9]+([.,][0-9]+)?\s*")
 
@@ -57,7 +59,6 @@ class Dialect:
         field = rf'(?:"(?:[^"]|"")*"|[^"{self._escaped}]*)'
         odd = (~lines.str.contains(f"^{field}(?:{self._escaped}{field})*$")).arg_true().to_list()
         starts = np.append(0, np.cumsum(lines.str.len_chars().to_numpy() + 1, dtype=np.int64)).tolist() if odd else []
-        examples = _Examples(lines.head(_LINES_TO_COMPARE), self.separator)
         kept, rewritten, strays, consumed = np.ones(len(lines), bool), {}, 0, len(lines)
         for line in odd:
             if not kept[line]:
@@ -67,7 +68,7 @@ class Dialect:
                 kept[line:], consumed = False, line
                 break
             spanned = text[starts[line] : fields[-1].end()].split("\n")
-            if len(spanned) > 1 and examples.are_rows(spanned):
+            if len(spanned) > 1 and self._swallows_rows(fields, spanned, lines, line):
                 fields, spanned = self._matches(spanned[0], 0), spanned[:1]
             kept[line + 1 : line + len(spanned)] = False
             strays += any(field[1] is None and '"' in field[0] for field in fields)
@@ -76,6 +77,21 @@ class Dialect:
             frame = frame.with_columns(lines.clone().scatter(list(rewritten), list(rewritten.values())))
         rest = text[starts[consumed] :] + "\n" if consumed < len(lines) else ""
         return Records(frame.filter(kept), strays, consumed, rest)
+
+    def _swallows_rows(self, fields: list[re.Match[str]], spanned: list[str], lines: pl.Series, first: int) -> bool:
+        """Whether a field with line breaks is really two stray quotes on different rows.
+
+        Then each line is as wide as the rows around, and the cells between the quotes look like their columns'.
+        """
+        width = spanned[0].count(self.separator) + 1
+        if width == 1 or any(line.count(self.separator) + 1 != width for line in spanned):
+            return False
+        around = [*lines[:first].tail(_LINES_EACH_SIDE), *lines[first + len(spanned) :].head(_LINES_EACH_SIDE)]
+        rows = (line.split(self.separator) for line in around if '"' not in line)
+        columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
+        start, field = next((position, field[0]) for position, field in enumerate(fields) if "\n" in field[0])
+        between = field.replace("\n", self.separator).split(self.separator)[1:-1][:_MOST_CELLS_COMPARED]
+        return bool(columns) and sum(_fit(cell, columns[k % width]) for k, cell in enumerate(between, start + 1)) > 0
 
     def _matches(self, text: str, position: int) -> list[re.Match[str]]:
         fields = []
@@ -96,28 +112,12 @@ def _is_open(field: re.Match[str]) -> bool:
     return len(text) - field.start() < _LONGEST_OPEN_FIELD and bool(_OPEN_FIELD.match(text, field.start()))
 
 
-class _Examples:
-    """Tells two stray quotes on different rows from one quoted field with line breaks, by the rows around them."""
-
-    def __init__(self, lines: pl.Series, separator: str) -> None:
-        self._lines, self._separator = lines, separator
-
-    @cached_property
-    def _rows(self) -> list[list[str]]:
-        return [line.split(self._separator) for line in self._lines if '"' not in line]
-
-    @cached_property
-    def _cells(self) -> set[tuple[int, int, str]]:
-        return {(len(row), position, _shape(cell)) for row in self._rows for position, cell in enumerate(row) if cell}
-
-    def are_rows(self, lines: list[str]) -> bool:
-        """Whether each line alone is as wide as the first, and a later one has a cell that its column has elsewhere."""
-        rows = [line.split(self._separator) for line in lines]
-        return all(len(row) == len(rows[0]) > 1 for row in rows) and any(map(self._is_familiar, rows[1:]))
-
-    def _is_familiar(self, row: list[str]) -> bool:
-        return any((len(row), position, _shape(cell)) in self._cells for position, cell in enumerate(row))
-
-
-def _shape(cell: str) -> str:
-    return "0" if _NUMBER.fullmatch(cell) else cell
+def _fit(cell: str, column: tuple[str, ...]) -> int:
+    """1 if the cell is like those of the column, -1 if it is unlike them, and 0 if nothing tells."""
+    if cell in column:
+        return bool(cell)
+    if len(column) >= _ROWS_TO_KNOW_LEVELS and 4 * len(set(column)) <= len(column):
+        return -1
+    if 2 * sum(bool(_NUMBER.fullmatch(other)) for other in column) >= len(column):
+        return 1 if _NUMBER.fullmatch(cell) else -1
+    return 0

@@ -38,7 +38,7 @@ def without_end_notes(records: pl.DataFrame, width: int, notes: Notes) -> pl.Dat
     """Drops last lines such as "Source: ..." that have no separator at all."""
     count = 0
     for text, fields in reversed(records.tail(_MOST_END_NOTES).select("text", "fields").rows()):
-        is_note = text.startswith("```") or (width > 2 and _NOTE.search(text))
+        is_note = text.startswith("```") or (width > 2 and _is_note(text))
         if fields > 1 or width == 1 or not is_note or count + 1 == records.height:
             break
         count += 1
@@ -50,14 +50,19 @@ def _without_note_rows(frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
     """The same in a spreadsheet, where a note fills the first cell of a row, in a column that holds no such prose."""
     count = 0
     for first, *others in reversed(frame[1:].tail(_MOST_END_NOTES).rows() if frame.width > 2 else []):
-        if any(others) or not _NOTE.search(first or ""):
+        if any(others) or not _is_note(first or ""):
             break
         count += 1
     above = frame.to_series().head(frame.height - count).tail(_MOST_END_NOTES).drop_nulls()
-    if not count or 2 * sum(bool(_NOTE.search(cell)) for cell in above) > len(above):
+    if not count or 2 * sum(map(_is_note, above)) > len(above):
         return frame
     notes.count(_SKIPPED_NOTES, count)
     return frame.head(-count)
+
+
+def _is_note(text: str) -> bool:
+    """By its start alone, since the search takes quadratic time on a long line without spaces."""
+    return bool(_NOTE.search(text[:200]))
 
 
 def _without_repeated_header(frame: pl.DataFrame, header: Row | None, notes: Notes) -> pl.DataFrame:
@@ -73,7 +78,7 @@ def _without_repeated_header(frame: pl.DataFrame, header: Row | None, notes: Not
 
 def _without_totals(frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
     """Drops a last row that says "Total", as no other does, and otherwise holds only numbers."""
-    if frame.height < 2:
+    if frame.height < 2 or not any(_TOTAL.search(cell or "") for cell in frame.row(-1)):
         return frame
     cells = pl.Series(frame.row(-1), dtype=pl.String).str.strip_chars()
     words = (numbers(cells).is_null() & ~is_missing(cells)).arg_true()

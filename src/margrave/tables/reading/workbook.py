@@ -1,5 +1,10 @@
 """A sheet of a workbook as a frame of text."""
 
+import io
+import re
+import zipfile
+from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 import polars as pl
@@ -9,13 +14,22 @@ from margrave.tables.reading.header import HEAD_ROWS, find_heading
 from margrave.tables.reading.layout import Heading, Request
 from margrave.wording import listed
 
+MAX_SHEET_CELLS = 200_000_000
+_LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})([0-9]{1,9})"')
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})([0-9]{1,9})"[^<>/]*>')
+
 
 def read_workbook(content: bytes, request: Request) -> tuple[Heading, pl.DataFrame]:
     import fastexcel
 
+    if _has_far_cell(content):
+        raise InputError(
+            f"A sheet of {request.name} spans more than the limit of {MAX_SHEET_CELLS:,} cells. "
+            "Delete any stray cell far from the table."
+        )
     try:
         grid = _chosen_sheet(fastexcel.read_excel(content), request)
-    except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
+    except (fastexcel.FastExcelError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"Cannot read {request.name} as a workbook: {reason}.") from error
     heading = find_heading([[(cell or "").strip() for cell in row] for row in grid.head(HEAD_ROWS).rows()], request)
@@ -25,6 +39,27 @@ def read_workbook(content: bytes, request: Request) -> tuple[Heading, pl.DataFra
     body = body.filter(~empty)
     body.columns = list(heading.names)
     return heading, body
+
+
+def _has_far_cell(content: bytes) -> bool:
+    """fastexcel makes room for every cell up to the farthest, and aborts the process if it cannot."""
+    # Damage, and the older format that is no zip, are left to fastexcel.
+    with suppress(zipfile.BadZipFile, ValueError, RuntimeError), zipfile.ZipFile(io.BytesIO(content)) as book:
+        for part in (part for part in book.namelist() if part.startswith("xl/worksheets/")):
+            with book.open(part) as sheet:
+                start = sheet.read(1 << 12)
+                # The extent that a sheet declares includes cells that are only formatted.
+                if _is_too_far(_LAST_CELL, start) and _is_too_far(_FILLED_CELL, start + sheet.read()):
+                    return True
+    return False
+
+
+def _is_too_far(cell: re.Pattern[bytes], xml: bytes) -> bool:
+    rows = columns = 0
+    for found in cell.finditer(xml):
+        column = reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, found[1], 0)
+        rows, columns = max(rows, int(found[2])), max(columns, column)
+    return rows * columns > MAX_SHEET_CELLS
 
 
 def _chosen_sheet(book: Any, request: Request) -> pl.DataFrame:
