@@ -57,6 +57,16 @@ def test_reasons_in_free_text_are_words(data):
     assert "claim" in scored["reason_1"][0]
 
 
+def test_one_level_is_not_credited_with_the_effect_of_many():
+    random = np.random.default_rng(0)
+    town, owner = random.integers(30, size=3000), random.random(3000) < 0.5
+    y = np.where(town % 2, 2, -2) + owner + random.logistic(size=3000) > 0
+    effects = (
+        TableClassifier(C=1).fit(pl.DataFrame({"town": [f"t{k}" for k in town], "owner": owner}), y).result_.effects
+    )
+    assert effects[0].name.endswith(" and the rest of town") and effects[1].name == "owner = true"
+
+
 def test_a_kernel_models_strongest_columns_are_the_ones_that_matter():
     X = np.random.default_rng(0).normal(size=(400, 4))
     effects = TableClassifier("svm", C=10, gamma=0.2).fit(X, X[:, 1] * X[:, 3] > 0).result_.effects

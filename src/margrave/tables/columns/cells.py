@@ -6,6 +6,8 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
+from margrave.arrays import Ints
+
 # In a category "NA" may be Namibia and "None" an answer, so far fewer words mean missing there.
 MISSING_LEVELS = ("", "?", "n/a", "#n/a", "null", "<na>", "\\n")
 MISSING_VALUES = (
@@ -86,16 +88,18 @@ def numbers(cells: pl.Series, unit: str = "") -> pl.Series:
     else:
         text = as_text(cells)
         values = text.str.strip_chars().cast(pl.Float64, strict=False)
-        if values.null_count() > text.null_count() and len(unread := unreadable(text, values)):
+        if len(unread := unreadable(text, values)):
             values = values.scatter(unread, _of_distinct(text.gather(unread), lambda rest: _typed_numbers(rest, unit)))
     finite = np.isfinite(values.to_numpy())
     return values if finite.all() else values.clone().scatter(np.flatnonzero(~finite), None)
 
 
-def unreadable(cells: pl.Series, values: pl.Series) -> pl.Series:
+def unreadable(cells: pl.Series, values: pl.Series) -> Ints:
     """The positions of the cells that gave no value, and do not say that they have none."""
-    gaps = values.is_null().arg_true()
-    return gaps.filter(~is_missing(cells.gather(gaps)))
+    if values.null_count() == cells.null_count():
+        return np.empty(0, np.intp)
+    gaps = np.flatnonzero(values.is_null().to_numpy())
+    return gaps[~is_missing(cells.gather(gaps)).to_numpy()]
 
 
 def _typed_numbers(text: pl.Series, unit: str) -> pl.Series:

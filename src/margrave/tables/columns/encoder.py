@@ -82,7 +82,7 @@ class Encoder:
             cells = inputs[column.name]
             if cells.dtype == pl.String and column.kind in ("number", "date") and not getattr(column, "unit", ""):
                 values = column.values(cells)
-                if not (values.has_nulls() and len(unreadable(cells, values))):
+                if not len(unreadable(cells, values)):
                     typed[column.name] = values if column.kind == "number" else moments(values)
         return pl.DataFrame(typed)
 

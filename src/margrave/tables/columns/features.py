@@ -9,7 +9,7 @@ import polars as pl
 
 from margrave.arrays import Features, Floats, Ints
 from margrave.errors import InputError
-from margrave.tables.columns.cells import as_text, is_missing
+from margrave.tables.columns.cells import as_text, unreadable
 
 _EXAMPLES = 3
 _DISTINCT_UNREADABLE_CELLS = 10
@@ -113,17 +113,17 @@ def examples_of(cells: pl.Series) -> tuple[str, ...]:
 
 def count_gaps(cells: pl.Series, values: pl.Series, kind: str) -> CellCounts:
     """Tells the missing cells from the unreadable ones, and refuses a column that is not of this kind at all."""
-    if not values.has_nulls():
-        return CellCounts()
-    gaps = cells.filter(values.is_null())
-    unreadable = as_text(gaps.filter(~is_missing(gaps)))
-    examples = examples_of(unreadable)
-    if 2 * len(unreadable) > len(cells) and unreadable.n_unique() >= _DISTINCT_UNREADABLE_CELLS:
+    positions = unreadable(cells, values)
+    if not len(positions):
+        return CellCounts(missing=values.null_count())
+    unread = as_text(cells.gather(positions))
+    examples = examples_of(unread)
+    if 2 * len(unread) > len(cells) and unread.n_unique() >= _DISTINCT_UNREADABLE_CELLS:
         raise InputError(
-            f"Column {cells.name!r} should hold {kind}s, but {len(unreadable):,} of {len(cells):,} cells do not, "
+            f"Column {cells.name!r} should hold {kind}s, but {len(unread):,} of {len(cells):,} cells do not, "
             f"such as {examples[0]!r}."
         )
-    return CellCounts(missing=len(gaps) - len(unreadable), unreadable=len(unreadable), examples=examples)
+    return CellCounts(missing=values.null_count() - len(unread), unreadable=len(unread), examples=examples)
 
 
 def row_counts(weights: Floats) -> Floats:

@@ -17,6 +17,7 @@ KINDS = ("number", "category", "date", "text", "ignore")
 
 _SAMPLED_CELLS = 5000
 _FEW_VALUES = 12
+_LONGEST_VALUE = 100  # in bytes: a longer cell is no number or date
 _ROWS_TO_SPOT_AN_ID = 20
 _ROWS_OF_A_LONG_RUN = 50
 _ID_NAME = re.compile(
@@ -77,6 +78,8 @@ def _guess(cells: pl.Series, total_rows: int) -> Reading:
     # The usual case, settled first because a table may have thousands of such columns.
     if len(sample) and not sample.cast(pl.Float64, strict=False).has_nulls() and not _are_padded_codes(sample):
         return _guess_numeric(cells.name, numbers(cells), total_rows)
+    if 2 * (sample.str.len_bytes() > _LONGEST_VALUE).sum() > len(sample):
+        return _guess_words(cells)
 
     # A spreadsheet's error value says nothing about the kind of its column.
     sample = sample.filter(~is_missing(sample) & ~sample.str.contains(r"^#[A-Z/0]+[!?]$"))

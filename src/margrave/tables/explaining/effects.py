@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from margrave.arrays import Features, Floats
+from margrave.arrays import Bools, Features, Floats
 from margrave.tables.columns.category import HashedColumn
 from margrave.tables.columns.encoder import Encoder
 from margrave.tables.columns.features import Column
@@ -15,6 +15,7 @@ from margrave.tables.model import TableModel
 from margrave.tables.result import Effect
 
 _STRONGEST = 20
+_CLOSE_CORRELATION = 0.7
 # A kernel model is probed with about this many rows in all, so a wide table gets few for each column.
 _PROBES, _FEWEST_ROWS, _MOST_ROWS = 5000, 10, 300
 
@@ -38,21 +39,25 @@ def row_shares(rows: int, weights: Floats | None) -> Floats:
 def linear_effects(model: TableModel, features: Features, shares: Floats) -> tuple[Effect, ...]:
     """The standard deviation of what each column, or each word or product, adds to the score."""
     coef, spreads = class_coefficients(model), _spreads(features, shares)
-    sizes = coef * spreads
+    sizes, stands_alone = coef * spreads, np.ones(coef.shape, dtype=bool)
     for column, span in spans(model):
         if column.kind != "text" and column.width > 1:
-            sizes[:, span] = _joint_sizes(features[:, span], coef[:, span], spreads[span], shares)
+            joint = _joint_sizes(features[:, span], coef[:, span], spreads[span], shares)
+            sizes[:, span], stands_alone[:, span] = joint
     # Among several classes, a feature is shown with the one that it favours most.
     output = (np.abs(sizes) if model.multilabel else sizes).argmax(axis=0)
     size = sizes[output, np.arange(len(output))]
     labels, described = model.class_names[-len(sizes) :], model.encoder.features
     # A bucket's number would tell the reader nothing.
     hashed = {column.name for column, _ in spans(model) if isinstance(column, HashedColumn)}
-    strongest = {k: described[k] for k in _strongest(size)}
-    return tuple(
-        Effect(each.column if each.column in hashed else each.name, float(size[k]), labels[output[k]])
-        for k, each in strongest.items()
-    )
+
+    def name_of(k: int) -> str:
+        feature = described[k]
+        if feature.column in hashed:
+            return feature.column
+        return feature.name if stands_alone[output[k], k] else f"{feature.name} and the rest of {feature.column}"
+
+    return tuple(Effect(name_of(k), float(size[k]), labels[output[k]]) for k in _strongest(size))
 
 
 def spans(model: TableModel) -> Iterator[tuple[Column, slice]]:
@@ -70,16 +75,20 @@ def _spreads(features: Features, shares: Floats) -> Floats:
         return np.asarray(np.sqrt(np.maximum(np.nan_to_num(squares - (shares @ features) ** 2), 0)))
 
 
-def _joint_sizes(block: Features, coef: Floats, spreads: Floats, shares: Floats) -> Floats:
-    """One column's features partly cancel, so their joint effect goes to the one that follows it most closely."""
+def _joint_sizes(block: Features, coef: Floats, spreads: Floats, shares: Floats) -> tuple[Floats, Bools]:
+    """One column's features partly cancel, so their joint effect goes to the one that follows it most closely.
+
+    Also whether each feature follows it closely enough to stand for it.
+    """
     added = block @ coef.T
     added -= shares @ added
     likeness = (block.T @ (shares[:, None] * added)).T / np.where(spreads > 0, spreads, np.inf)
     # Of two levels that mirror each other, the one that raises the score is named.
     closest = (np.abs(likeness) + 1e-9 * likeness).argmax(axis=1)
     outputs, sizes = np.arange(len(coef)), np.zeros_like(coef)
-    sizes[outputs, closest] = np.sign(likeness[outputs, closest]) * np.sqrt(shares @ added**2)
-    return sizes
+    joint = np.sqrt(shares @ added**2)
+    sizes[outputs, closest] = np.sign(likeness[outputs, closest]) * joint
+    return sizes, np.abs(likeness) >= _CLOSE_CORRELATION * joint[:, None]
 
 
 def shuffle_effects(model: TableModel, X: Any) -> tuple[Effect, ...]:

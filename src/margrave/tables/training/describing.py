@@ -23,7 +23,8 @@ from margrave.tables.training.fitting import Fit
 from margrave.wording import counted
 
 _MOST_SUMMARY_LINES = 3000
-_KERNEL_REFERENCE_ROWS = 2000
+# Plenty for the deciles that later rows are compared with. A kernel model scores rows slowly, so it gets fewer.
+_REFERENCE_ROWS, _KERNEL_REFERENCE_ROWS = 50_000, 2000
 
 
 @dataclass
@@ -113,13 +114,18 @@ def _class_rows(model: TableModel, rows: Examples) -> Ints:
 
 def _with_explanations(model: TableModel, fit: Fit) -> TableModel:
     rows, features = fit.data.rows, fit.data.features
-    if not isinstance(model.scorer.machine, LinearMachine):
-        some = np.sort(np.random.default_rng(0).permutation(len(rows))[:_KERNEL_REFERENCE_ROWS])
-        model = with_references(model, rows, model.decisions_of(features[some]), rows.take(some).weights)
+    is_linear = isinstance(model.scorer.machine, LinearMachine)
+    seen = _at_most(_REFERENCE_ROWS, len(rows))
+    scored = seen if is_linear else _at_most(_KERNEL_REFERENCE_ROWS, len(rows))
+    model = with_references(model, rows.take(seen), model.decisions_of(features[scored]), rows.take(scored).weights)
+    if not is_linear:
         return replace(model, effects=shuffle_effects(model, rows.X))
-    model = with_references(model, rows, model.decisions_of(features), rows.weights)
     shares = row_shares(len(rows), rows.weights)
     return replace(model, feature_means=shares @ features, effects=linear_effects(model, features, shares))
+
+
+def _at_most(count: int, rows: int) -> Ints:
+    return np.sort(np.random.default_rng(0).permutation(rows)[:count])
 
 
 def _summary(model: TableModel, fit: Fit) -> Summary | None:

@@ -32,7 +32,10 @@ class Prepared:
     @classmethod
     def by(cls, encoder: Encoder | SparseEncoder, rows: Examples) -> "Prepared":
         encoded = encoder.encode(rows.X)
-        return cls(rows, encoder, encoded.matrix, encoded.cells)
+        features = encoded.matrix
+        if sp.issparse(features) and 2 * features.nnz > features.shape[0] * features.shape[1]:
+            features = features.toarray()  # LIBSVM text need not be sparse, and dense products are much faster.
+        return cls(rows, encoder, features, encoded.cells)
 
     @property
     def is_wide(self) -> bool:

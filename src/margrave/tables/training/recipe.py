@@ -13,7 +13,6 @@ from margrave.estimators.linear_svc import LinearSVC
 from margrave.estimators.linear_svc_cv import LinearSVCCV
 from margrave.estimators.logistic import LogisticRegression
 from margrave.estimators.logistic_cv import LogisticRegressionCV
-from margrave.estimators.search import Axis
 from margrave.estimators.svc import SVC
 from margrave.estimators.svc_cv import SVCCV
 from margrave.tables.examples import Examples
@@ -24,7 +23,6 @@ from margrave.tables.training.splits import Folds
 
 _ESTIMATORS = {"logistic": LogisticRegression, "linear-svm": LinearSVC, "svm": SVC}
 _SEARCHERS = {"logistic": LogisticRegressionCV, "linear-svm": LinearSVCCV, "svm": SVCCV}
-_FIRST_CS = np.logspace(-3, 0, 7)
 _L1_RATIOS = {None: 0.0, "none": 0.0, "l2": 0.0, "l1": 1.0, "elasticnet": 0.5}
 
 
@@ -64,16 +62,11 @@ class Recipe:
             options["gamma"] = self.gamma or "scale"
         return _ESTIMATORS[self.kind](**options)
 
-    def searcher(self, folds: Folds, rows: Examples) -> Any:
+    def searcher(self, folds: Folds) -> Any:
         """The cross-validating form, which tunes whatever is not settled."""
         options = self._shared_options() | self._given("scoring") | {"cv": folds}
         if self.C is not None:
             options["Cs"] = [self.C]
-        elif self.kind != "svm" and self.settings.scale and not self.l1_ratio:
-            # On scaled columns the score rises steadily towards its peak, so the grid can start small and widen.
-            # That spares the fits at a large C, which are the slowest and are seldom chosen.
-            mean_weight = 1.0 if rows.weights is None else rows.weights.mean()
-            options["Cs"] = Axis(_FIRST_CS / mean_weight, can_widen=True)
         if self.kind == "logistic":
             options["l1_ratios"] = [self.l1_ratio]
         else:

@@ -3,6 +3,8 @@
 import numpy as np
 
 from margrave.arrays import Floats
+from margrave.estimators.search import Axis
+from margrave.tables.columns.encoder import Encoder
 from margrave.tables.settings import goal_of
 from margrave.tables.training.preparing import Prepared
 from margrave.tables.training.recipe import Recipe
@@ -12,6 +14,7 @@ from margrave.tables.training.splits import Folds
 _ENOUGH_HELD_OUT, _ENOUGH_WHEN_DEAR, _ENOUGH_OF_A_CLASS = 50_000, 5000, 200
 _PRODUCTS_IN_A_DEAR_PASS = 2e7
 _INTERPOLATING_PULL = {"logistic": 100, "linear-svm": 10}  # C times a row's squared length
+_LARGER_C_FOR_TEXT = {"logistic": 100, "linear-svm": 10}  # whose rows have a length of only 1
 # Past twice this many rows, the wide grid is searched on a sample, and only the best point's neighbours on them all.
 ROUGH_SEARCH_ROWS = 4000
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
@@ -37,6 +40,19 @@ def is_vast(recipe: Recipe, data: Prepared) -> bool:
     return is_ridge and data.is_wide and _is_dear(recipe, data) and not goal_of(recipe.settings)
 
 
+def first_grid(recipe: Recipe, data: Prepared) -> Axis:
+    """For a linear model on scaled columns, whose score rises steadily towards its peak.
+
+    So the grid can be short, and widen. That spares the fits at a large C, which are the slowest and seldom chosen.
+    """
+    Cs = np.logspace(-3, 0, 7)
+    if isinstance(data.encoder, Encoder) and all(column.kind == "text" for column in data.encoder.columns):
+        Cs *= _LARGER_C_FOR_TEXT[recipe.kind]
+    elif recipe.l1_ratio:
+        Cs = np.logspace(-3, 1, 9)  # The score is flat until the first coefficient enters, so it must reach past that.
+    return Axis(Cs / (1.0 if data.rows.weights is None else data.rows.weights.mean()), can_widen=True)
+
+
 def coarse_grid(recipe: Recipe, data: Prepared) -> Floats:
     """It ends where the rows are all but interpolated. Past that, fits cost much more and differ little."""
     mean_pull = np.mean(recipe.row_weights(data.rows) * np.ravel(data.features.power(2).sum(axis=1)))
@@ -52,7 +68,7 @@ def narrow_grid(recipe: Recipe, data: Prepared, folds: Folds) -> dict[str, list[
     # Evenly spread, not drawn: a draw could repeat the one that made the folds.
     sample = np.flatnonzero(np.arange(len(rows)) * _GOLDEN_RATIO % 1 < share[rows.codes])
     sampled_folds: Folds = [(np.flatnonzero(np.isin(sample, a)), np.flatnonzero(np.isin(sample, b))) for a, b in folds]
-    rough = recipe.searcher(sampled_folds, rows).set_params(probability=False)
+    rough = recipe.searcher(sampled_folds).set_params(probability=False)
     rough.fit(data.features[sample], rows.codes[sample], sample_weight=rows.take(sample).weights)
     grid = {"Cs": [rough.C_ / 4, rough.C_, rough.C_ * 4]} if recipe.C is None else {}
     return grid | ({"gammas": [rough.gamma_, rough.gamma_ * 3]} if recipe.gamma is None else {})
