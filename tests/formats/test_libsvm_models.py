@@ -238,10 +238,11 @@ def test_a_loaded_model_can_be_saved(tools, tmp_path):
     np.testing.assert_array_equal(load(tmp_path / "saved").predict(X), tools.predict("libsvm", X))
 
 
-def test_windows_line_ends(tools):
+@pytest.mark.parametrize(("start", "line_end"), [(b"\xef\xbb\xbf", b"\r\n"), (b"", b"\r")])
+def test_a_model_as_an_editor_saves_it(tools, start, line_end):
     path, X = tools.train("libsvm", "", [1, -1]), rows(50)
     expected = load(path).decision_function(X)
-    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    path.write_bytes(start + path.read_bytes().replace(b"\n", line_end))
     np.testing.assert_array_equal(load(path).decision_function(X), expected)
 
 

@@ -1,5 +1,6 @@
 """Reads the classification models that LIBSVM and LIBLINEAR write. Classes come out sorted."""
 
+import io
 import math
 import os
 import re
@@ -65,11 +66,14 @@ def read_text_model(stream: BinaryIO) -> State:
     if stream.seek(0, os.SEEK_END) > MAX_UNPACKED_BYTES:
         raise InputError(f"it is larger than the limit of {MAX_UNPACKED_BYTES >> 30} GiB")
     stream.seek(0)
-    text = stream.read().decode("ascii")
-    end_of_header = re.search(r"^(SV|w)[ \t\r]*\n", text, re.MULTILINE)
-    # Both programs end every line, so this tells a last number that was cut short.
-    if end_of_header is None or not text.endswith("\n"):
+    with io.TextIOWrapper(stream, "utf-8-sig") as lines:
+        text = lines.read()
+    end_of_header = re.search(r"^(SV|w)[ \t]*\n", text, re.MULTILINE)
+    if end_of_header is None:
         raise InputError("it is cut short")
+    # Both programs end every line, so this tells a last number that was cut short.
+    if not text.endswith("\n"):
+        raise InputError("its last line has no line end, so it may be cut short")
     read = _read_libsvm if end_of_header[1] == "SV" else _read_liblinear
     return read(_Header(text[: end_of_header.start()]), text[end_of_header.end() :])
 

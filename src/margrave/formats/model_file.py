@@ -1,5 +1,6 @@
 """Saving and loading models. docs/model-file.md describes the format."""
 
+import codecs
 import io
 import os
 from typing import Any, BinaryIO
@@ -75,7 +76,7 @@ def _parse(stream: BinaryIO, scoring_only: bool) -> Any:
 def _read_state(stream: BinaryIO, scoring_only: bool) -> State:
     opening = stream.read(16)
     stream.seek(0)
-    if opening.startswith(_TEXT_MODEL_OPENINGS):
+    if opening.removeprefix(codecs.BOM_UTF8).startswith(_TEXT_MODEL_OPENINGS):
         from margrave.formats.libsvm_reader import read_text_model
 
         return read_text_model(stream)
