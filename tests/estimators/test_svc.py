@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from margrave import SVC, InputError
+from margrave import SVC, InputError, LinearSVC
 from margrave.runtime import threads
 from tests.kernel_oracle import blobs, kernel_matrix, rings
 
@@ -245,3 +245,15 @@ def test_a_device_gives_the_answer_of_the_host(rows, options):
     assert device.certificate_.objective == pytest.approx(host.certificate_.objective, rel=2e-7)
     assert_allclose(device.decision_function(on_device), host.decision_function(X), atol=1e-4)
     assert_allclose(host.decision_function(on_device), host.decision_function(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("multi_class", ["ovo", "ovr"])
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
+def test_the_linear_kernel_on_a_small_table_gives_the_linear_solvers_model(storage, multi_class):
+    X, y = blobs(200, 3, 5)
+    weights = np.arange(200) % 3
+    ours = SVC(kernel="linear", multi_class=multi_class).fit(storage(X), y, weights)
+    linear = LinearSVC(loss="hinge", multi_class=multi_class, tol=1e-9).fit(X, y, weights)
+    assert_allclose(ours.coef_, linear.coef_, atol=1e-5)
+    assert_allclose(ours.margin_, linear.margin_, rtol=1e-5)
+    assert ours.certificate_.objective == pytest.approx(linear.certificate_.objective, rel=1e-8)

@@ -8,6 +8,7 @@ from margrave.problems.kernel import cache, dense
 from margrave.problems.kernel.choice import gram_of
 from margrave.problems.kernel.function import Kernel
 from margrave.problems.kernel.rows import distinct_rows
+from margrave.problems.kernel.stored import StoredGram
 from tests.kernel_oracle import kernel_matrix
 
 RANDOM = np.random.RandomState(0)
@@ -15,8 +16,10 @@ INPUTS = {
     "narrow": RANDOM.randn(300, 3),
     "wide": RANDOM.randn(300, 70) / 4,
     "very wide": RANDOM.randn(300, 260) / 16,
+    "wider than long": RANDOM.randn(300, 2000) / 45,
     "indicators": (RANDOM.rand(300, 90) < 0.05) - 0.05,
     "text": sp.random_array((300, 2000), density=0.01, format="csr", rng=0),
+    "common words": sp.hstack([RANDOM.rand(300, 9) < 0.4, sp.random_array((300, 900), density=0.03, rng=1)], "csr") / 3,
     "device": RANDOM.randn(300, 5),
 }
 
@@ -32,15 +35,18 @@ def test_every_form_of_the_matrix_matches_the_formula(kind, name):
     rows, columns, coef = everything[5:200], everything[::3], np.random.RandomState(2).randn(100, 2)
     block = expected[np.ix_(rows, columns)]
 
-    rough = gram.rough()
-    assert rough.dtype == np.float32
-    forms = [gram, rough, rough.stored(everything), cache.CachedGram(rough, everything), gram.against(X[order])]
+    rough, stored = gram.rough(), StoredGram.of(gram, everything[::-1].copy())
+    assert rough.dtype == stored.rough().dtype == np.float32
+    forms = [gram, rough, stored, stored.rough(), StoredGram.of(rough, everything), cache.CachedGram(rough, everything)]
+    forms += [gram.against(X[order]), rough.against(X[order])] if kind != "device" else [gram.against(X[order])]
     for form in forms:
-        error = 30 * np.finfo(form.dtype).eps * scale
+        error = (60 if kind == "wider than long" else 30) * np.finfo(form.dtype).eps * scale
         assert_allclose(form.product(rows, columns, coef[:, 0]), block @ coef[:, 0], atol=10 * error)
         assert_allclose(form.tile(rows, columns)[:, :100], block, atol=error)
         assert_allclose(form.tile(rows, rows)[:, :195], expected[np.ix_(rows, rows)], atol=error)
     assert_allclose(gram.product(rows, columns, coef), block @ coef, atol=1e-13 * scale)
+    few = gram.against(X[order[:3]]).product(everything[:3], columns, coef)
+    assert_allclose(few, expected[:3, columns] @ coef, atol=1e-13 * scale)
 
 
 @pytest.mark.parametrize("many_registers", [False, True])

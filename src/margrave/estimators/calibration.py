@@ -1,12 +1,15 @@
 """Platt scaling: the line that turns an SVM's held-out scores into log-odds."""
 
+import math
+
 import numpy as np
 
 from margrave.arrays import Floats, Ints
 from margrave.estimators.multiclass import binary_problems
-from margrave.scoring.scorer import Scheme, log_sigmoid
+from margrave.runtime.jit import kernel
+from margrave.scoring.scorer import Scheme
 
-_MAX_STEPS = 100
+_MAX_TRIALS = 200
 _FLAT_SLOPE = 1e-6
 
 
@@ -15,11 +18,7 @@ def platt_calibration(scores: Floats, codes: Ints, weights: Floats, n_classes: i
     held_out = ~np.isnan(scores[:, 0])
     if not held_out.all():
         scores, codes, weights = scores[held_out], codes[held_out], weights[held_out]
-    calibration = np.tile([1.0, 0.0], (scores.shape[1], 1))
-    if len(scores):
-        problems = _Problems(scores, codes, weights, n_classes, scheme)
-        calibration[problems.columns] = problems.fit_lines(free_offset=True)[0].T
-    return calibration
+    return _lines(scores, codes, weights, n_classes, scheme, free_offset=True)[:, :2].copy()
 
 
 def rescaled_log_loss(scores: Floats, codes: Ints, weights: Floats, n_classes: int, scheme: Scheme) -> float:
@@ -28,65 +27,65 @@ def rescaled_log_loss(scores: Floats, codes: Ints, weights: Floats, n_classes: i
     Unlike accuracy it is smooth, and unlike the hinge it does not punish the small scores of a small C.
     The boundary stays at 0, so a model that ranks well but predicts one class does badly.
     """
-    problems = _Problems(scores, codes, weights, n_classes, scheme)
-    return float(problems.fit_lines(free_offset=False)[1].sum() / problems.weights.sum())
+    loss, weight = _lines(scores, codes, weights, n_classes, scheme, free_offset=False)[:, 2:].sum(axis=0)
+    return float(loss / weight)
 
 
-class _Problems:
-    """The two-class problems that have rows, end to end, so that all their lines are fitted at once."""
+def _lines(scores: Floats, codes: Ints, weights: Floats, n_classes: int, scheme: Scheme, free_offset: bool) -> Floats:
+    """For each two-class problem: a slope, an offset, their weighted log loss, and the total weight."""
+    lines = np.empty((scores.shape[1], 4))
+    for column, problem in enumerate(binary_problems(codes, n_classes, scheme)):
+        own = np.array([scores[problem.rows, column], problem.signs, weights[problem.rows]], np.float64)
+        lines[column] = _best_line(own[0], own[1], own[2], free_offset) if len(problem.signs) else (1, 0, 0, 0)
+    return lines
 
-    def __init__(self, scores: Floats, codes: Ints, weights: Floats, n_classes: int, scheme: Scheme) -> None:
-        problems = {k: p for k, p in enumerate(binary_problems(codes, n_classes, scheme)) if len(p.signs)}
-        self.columns = list(problems)
-        self.scores = np.concatenate([scores[problem.rows, column] for column, problem in problems.items()])
-        self.weights = np.concatenate([weights[problem.rows] for problem in problems.values()])
-        self.positive = np.concatenate([problem.signs for problem in problems.values()]) > 0
-        self.sizes = np.array([len(problem.signs) for problem in problems.values()])
-        self.starts = np.cumsum(self.sizes) - self.sizes
 
-    def fit_lines(self, *, free_offset: bool) -> tuple[Floats, Floats]:
-        """(slopes, offsets) and the weighted log losses. Slopes are positive, so no ranking is ever reversed."""
-        total, positive = self._sums(1.0), self._sums(self.positive)
-        negative = total - positive
-        # Platt's softened targets keep the slope finite on separated scores. Weights that sum to less than
-        # the number of rows are shares, not counts.
-        unit = np.minimum(1.0, total / self.sizes)
-        high, low = (positive + unit) / (positive + 2 * unit), unit / (negative + 2 * unit)
-        targets = np.where(self.positive, self._by_row(high), self._by_row(low))
-        centre = free_offset * self._sums(self.scores) / total
-        centred = self.scores - self._by_row(centre)
-        spread = np.sqrt(self._sums(centred**2) / total)
-        spread[spread == 0] = 1
-        flat = np.array([np.full(len(total), _FLAT_SLOPE), free_offset * np.log((positive + unit) / (negative + unit))])
-        (slopes, offsets), losses = self._newton(centred / self._by_row(spread), targets, flat, free_offset)
-        return np.array([slopes / spread, offsets - slopes / spread * centre]), losses
+@kernel
+def _best_line(scores: Floats, signs: Floats, weights: Floats, free_offset: bool) -> tuple[float, float, float, float]:
+    """The slope is positive, so no ranking is ever reversed. Overwrites `scores` and `signs`."""
+    positive = negative = centre = spread = 0.0
+    for row in range(len(scores)):
+        positive += weights[row] * (signs[row] > 0)
+        negative += weights[row] * (signs[row] < 0)
+        centre += weights[row] * scores[row] * free_offset
+    total = positive + negative
+    centre /= total
+    for row in range(len(scores)):
+        spread += weights[row] * (scores[row] - centre) * (scores[row] - centre)
+    spread = math.sqrt(spread / total) if spread > 0 else 1.0
+    # Platt's softened targets keep the slope finite on separated scores. Weights that sum to less than the number
+    # of rows are shares, not counts.
+    unit = min(1.0, total / len(scores))
+    for row in range(len(scores)):
+        scores[row] = (scores[row] - centre) / spread
+        signs[row] = (positive + unit) / (positive + 2 * unit) if signs[row] > 0 else unit / (negative + 2 * unit)
+    prior = math.log((positive + unit) / (negative + unit)) * free_offset
+    slope, offset, loss = _newton(scores, signs, weights, prior, free_offset)
+    return slope / spread, offset - slope / spread * centre, loss, total
 
-    def _newton(self, x: Floats, targets: Floats, flat: Floats, free_offset: bool) -> tuple[Floats, Floats]:
-        def measure(lines: Floats) -> tuple[Floats, Floats]:
-            log_odds = self._by_row(lines[0]) * x + self._by_row(lines[1])
-            softplus = -log_sigmoid(-log_odds)
-            return self._sums(softplus - targets * log_odds), np.exp(log_odds - softplus)
 
-        flat_losses, chances = measure(flat)
-        lines, losses, ridge = flat, flat_losses, 1e-12 * self._sums(1.0)
-        for _ in range(_MAX_STEPS):
-            errors, curvature = chances - targets, chances * (1 - chances)
-            gradient = np.array([self._sums(errors * x), free_offset * self._sums(errors)])
-            xx, x1 = self._sums(curvature * x * x) + ridge, free_offset * self._sums(curvature * x)
-            ones = self._sums(curvature) + ridge
-            steps = (gradient * [ones, xx] - gradient[::-1] * x1) / (xx * ones - x1 * x1)
-            steps *= (gradient * steps).sum(axis=0) > 1e-12 * losses
-            if not steps.any():
-                break
-            while (worse := (trial := measure(lines - steps))[0] > losses).any():
-                steps[:, worse] /= 2
-            lines, (losses, chances) = lines - steps, trial
-        rising = lines[0] > 0
-        return np.where(rising, lines, flat), np.where(rising, losses, flat_losses)
-
-    def _sums(self, values: Floats | float) -> Floats:
-        """Weighted, for each problem."""
-        return np.add.reduceat(self.weights * values, self.starts)
-
-    def _by_row(self, values: Floats) -> Floats:
-        return np.repeat(values, self.sizes)
+@kernel
+def _newton(x: Floats, targets: Floats, weights: Floats, prior: float, free_offset: bool) -> tuple[float, float, float]:
+    """From a nearly flat line, to which it returns if the best one falls. A step that does harm is halved."""
+    slope, offset, best, flat_loss = _FLAT_SLOPE, prior, np.inf, 0.0
+    slope_step = offset_step = 0.0
+    for trial in range(_MAX_TRIALS):
+        loss = by_slope = by_offset = xx = x1 = ones = ridge = 0.0
+        for row in range(len(x)):
+            log_odds, weight = (slope - slope_step) * x[row] + (offset - offset_step), weights[row]
+            odds = math.exp(-abs(log_odds))
+            error, curvature = (1.0 if log_odds > 0 else odds) / (1 + odds) - targets[row], odds / (1 + odds) ** 2.0
+            loss += weight * (max(log_odds, 0.0) + math.log1p(odds) - targets[row] * log_odds)
+            by_slope, by_offset = by_slope + weight * error * x[row], by_offset + weight * error * free_offset
+            xx, x1 = xx + weight * curvature * x[row] * x[row], x1 + weight * curvature * x[row] * free_offset
+            ones, ridge = ones + weight * curvature, ridge + 1e-12 * weight
+        if loss > best:
+            slope_step, offset_step = slope_step / 2, offset_step / 2
+            continue
+        slope, offset, best, flat_loss = slope - slope_step, offset - offset_step, loss, flat_loss if trial else loss
+        xx, ones = xx + ridge, ones + ridge
+        slope_step = (by_slope * ones - by_offset * x1) / (xx * ones - x1 * x1)
+        offset_step = (by_offset * xx - by_slope * x1) / (xx * ones - x1 * x1)
+        if not by_slope * slope_step + by_offset * offset_step > 1e-12 * loss:
+            break
+    return (slope, offset, best) if slope > 0 else (_FLAT_SLOPE, prior, flat_loss)

@@ -1,17 +1,23 @@
 """The kernel support vector classifier."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from margrave.arrays import Floats
+from margrave.errors import InputError
+from margrave.estimators.inputs import training_set
 from margrave.estimators.parameters import check_parameters
 from margrave.estimators.svc_base import RULES, TOLERANCE, KernelClassifier
 from margrave.estimators.svc_cluster import cluster_threads, gathered
 from margrave.estimators.svc_folds import FoldFitter
-from margrave.estimators.svc_linear import LinearKernelSVC
+from margrave.estimators.svc_linear import LinearKernelSVC, suits_tiles
+from margrave.estimators.svc_task import KernelTask
+from margrave.problems.kernel.function import Kernel
+from margrave.problems.kernel.stored import StoredGram
 from margrave.runtime.threads import single_threaded_blas
 from margrave.scoring.scorer import Scheme
+from margrave.solvers.kernel.solve import TILE_STEPS, Fit
 
 
 class SVC(KernelClassifier):
@@ -79,24 +85,33 @@ class SVC(KernelClassifier):
         check_parameters(self, RULES)
         spread = cluster_threads(X)
         X, y, sample_weight = gathered(X, y, sample_weight)
-        if self.kernel == "linear":
-            self._adopt(LinearKernelSVC.like(self).fit(X, y, sample_weight), self.C)
-            return self
         with single_threaded_blas():
-            task = self._task(X, y, sample_weight)
-            kernel = self._kernel(task.gamma(self.gamma) if self._uses_gamma else 1.0)
-            fitter = FoldFitter(task, task.gram(kernel)) if self.probability else None
-            self._fit_all_rows(task, kernel, self.C, spread, fitter)
-            if fitter:
-                self._calibrate(task, self._held_out_scores(fitter))
+            data = training_set(self, X, y, sample_weight, check_finite=False)
+            if self.kernel != "linear":
+                self._fit_kernel(self._task(data), spread)
+            elif not (suits_tiles(data, self.multi_class) and self._fit_linear_on_tiles(self._task(data))):
+                self._adopt(LinearKernelSVC.like(self).fit(X, y, sample_weight), self.C)
         return self
 
-    def _held_out_scores(self, fitter: FoldFitter) -> Floats:
-        task = fitter.task
-        folds, point_of = task.calibration_folds(), task.distinct.point_of
-        scores = np.full((len(point_of), task.n_problems), np.nan)
-        fitted = fitter.fit(folds, np.array([self.C], np.float64), self._stopping(TOLERANCE)) if folds else ()
-        for fold, tables, intercepts in zip(folds, *fitted, strict=True):
-            points, place = np.unique(point_of[fold.test], return_inverse=True)
-            scores[fold.test] = fitter.scores(tables, intercepts, points)[place, 0]
-        return scores
+    def _fit_kernel(self, task: KernelTask, spread: int) -> None:
+        kernel = self._kernel(task.gamma(self.gamma) if self._uses_gamma else 1.0)
+        fitter = FoldFitter(task, task.gram(kernel)) if self.probability else None
+        self._fit_all_rows(task, kernel, self.C, spread, fitter)
+        if fitter:
+            self._calibrate(task, fitter.held_out_scores(self.C, self._stopping(TOLERANCE)))
+
+    def _fit_linear_on_tiles(self, task: KernelTask) -> bool:
+        """False where inner products keep too few digits for a proof, as on columns of very different sizes."""
+        kernel, stopping = Kernel("linear"), self._stopping(TOLERANCE)
+        try:
+            gram = StoredGram.of(task.gram(kernel), np.argsort(task.codes, kind="stable"))
+        except InputError:
+            return False
+        on_tiles = replace(stopping, max_steps=min(stopping.max_steps or TILE_STEPS, TILE_STEPS))
+        fit = Fit(gram, task.duals(task.weights[None], self.C), on_tiles)
+        (solution,) = fit.run()
+        if solution.certificate.converged:
+            self._finish(task, kernel, self.C, fit.models, [solution])
+            if self.probability:
+                self._calibrate(task, FoldFitter(task, gram).held_out_scores(self.C, stopping))
+        return solution.certificate.converged

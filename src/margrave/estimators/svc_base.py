@@ -9,7 +9,7 @@ import numpy as np
 
 from margrave.arrays import Features, Floats, Labels
 from margrave.estimators.calibration import platt_calibration
-from margrave.estimators.inputs import TrainingSet, require_finite, training_set
+from margrave.estimators.inputs import TrainingSet, require_finite
 from margrave.estimators.lazy import lazy_on_dask
 from margrave.estimators.multiclass import scheme_of
 from margrave.estimators.parameters import Rule, integer_from, number, one_of
@@ -78,8 +78,7 @@ class KernelClassifier(SupportVectorMachine):
                 require_finite(X)  # scikit-learn's checks for a precomputed kernel want this named before the shape.
             raise
 
-    def _task(self, X: Any, y: Any, sample_weight: Any) -> KernelTask:
-        data = training_set(self, X, y, sample_weight, check_finite=False)
+    def _task(self, data: TrainingSet) -> KernelTask:
         scheme = scheme_of(data.codes, len(data.classes), self.multi_class)
         return KernelTask(data, scheme, self.kernel == "precomputed")
 
@@ -96,7 +95,7 @@ class KernelClassifier(SupportVectorMachine):
         self, task: KernelTask, kernel: Kernel, C: float, spread: int, fitter: FoldFitter | None = None
     ) -> None:
         """In `spread` parts on the cluster, if that is not 0. Otherwise here, with the matrices of any `fitter`."""
-        data, count = task.data, task.n_problems
+        count = task.n_problems
         solve = partial(_solved, kernel, C, self._stopping(TOLERANCE))
         if spread:
             parts = row_ranges(count, count // (2 * spread))
@@ -104,11 +103,15 @@ class KernelClassifier(SupportVectorMachine):
             models, solutions = Models.joined([own for own, _ in found]), [s for _, own in found for s in own]
         else:
             models, solutions = solve(slice(0, count), task, fitter)
-        machine = task.machine(
-            kernel, task.tables(task.weights[None], models.coef)[0], models.intercepts, C, data.weights
-        )
+        self._finish(task, kernel, C, models, solutions)
 
-        self.scorer_, self.n_iter_ = Scorer(data.classes, machine, task.scheme), models.steps
+    def _finish(
+        self, task: KernelTask, kernel: Kernel, C: float, models: Models, solutions: Sequence[Solution[None]]
+    ) -> None:
+        data, table = task.data, task.tables(task.weights[None], models.coef)[0]
+        machine = task.machine(kernel, table, models.intercepts, C, data.weights)
+        scoring = machine.collapsed() if kernel.name == "linear" else machine
+        self.scorer_, self.n_iter_ = Scorer(data.classes, scoring, task.scheme), models.steps
         self._set_margin(models.squared_norms)
         self._describe(data, machine, solutions)
         self._record(solutions)

@@ -10,6 +10,7 @@ import numpy as np
 from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.estimators.folds import Fold, splitter_folds
+from margrave.estimators.inputs import training_set
 from margrave.estimators.parameters import check_parameters
 from margrave.estimators.search import Axis, Ledger, log_axis
 from margrave.estimators.svc_base import GAMMA, RULES, TOLERANCE, KernelClassifier
@@ -99,7 +100,7 @@ class SVCCV(KernelClassifier):
 
     def _fit_kernel(self, X: Any, y: Any, sample_weight: Any, groups: Any, spread: int) -> None:
         with single_threaded_blas():
-            task = self._task(X, y, sample_weight)
+            task = self._task(training_set(self, X, y, sample_weight, check_finite=False))
             axes = [self._gamma_axis(task), log_axis("Cs", self.Cs, *_C_RANGE)]
             ledger = Ledger(self, task.data, splitter_folds(self.cv, task.data, X, groups), task.scheme)
             (self.gammas_, self.Cs_), self.search_ = ledger.search(axes, partial(self._fit_grid, task, ledger, spread))

@@ -1,4 +1,4 @@
-"""The linear kernel, which the linear solver fits far faster than any kernel solver could."""
+"""The linear kernel, which on all but small problems the linear solver fits far faster than any kernel solver could."""
 
 import math
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Floats
+from margrave.estimators.inputs import TrainingSet
 from margrave.estimators.linear import Solutions
 from margrave.estimators.linear_search import scores_of
 from margrave.estimators.linear_svc import LinearSVC, LinearSVM
@@ -13,9 +14,24 @@ from margrave.estimators.linear_svc_cv import LinearSVCCV
 from margrave.estimators.linear_task import LinearTask
 from margrave.estimators.multiclass import binary_problems
 from margrave.estimators.svc_task import cells, machine_of_rows
-from margrave.matrices.device import to_host
+from margrave.matrices.device import is_device_array, to_host
 from margrave.problems.kernel.function import Kernel
 from margrave.scoring.kernel import KernelMachine
+from margrave.scoring.scorer import Scheme
+from margrave.solvers.kernel.small import LARGEST
+
+_MOST_ROWS = 4096
+# On more rows than this, one problem with few columns is solved sooner by the linear solver.
+_TALL = 512
+_FEW_COLUMNS = 256
+
+
+def suits_tiles(data: TrainingSet, multi_class: Scheme) -> bool:
+    """Whether every two-class problem fits one tile of a small kernel matrix, and is solved sooner there."""
+    counts = np.sort(np.bincount(data.codes))
+    largest = counts[-2:].sum() if multi_class == "ovo" else counts.sum()
+    limit = _TALL if len(counts) == 2 and data.X.shape[1] < _FEW_COLUMNS else LARGEST
+    return bool(largest <= limit and counts.sum() <= _MOST_ROWS and not is_device_array(data.X))
 
 
 class KeepsMultipliers(LinearSVM):

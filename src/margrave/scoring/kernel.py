@@ -10,6 +10,7 @@ from margrave.arrays import Features, Floats, Ints
 from margrave.matrices.device import is_device_array, to_host
 from margrave.problems.kernel.function import Kernel
 from margrave.runtime.threads import run_all, single_threaded_blas
+from margrave.scoring.linear import LinearMachine
 
 if TYPE_CHECKING:
     from margrave.problems.kernel.gram import Gram
@@ -53,6 +54,10 @@ class KernelMachine:
         for vectors, outputs in self._groups:
             coef[outputs[:, None], vectors] = self.coef[:, vectors]
         return coef
+
+    def collapsed(self) -> LinearMachine:
+        """The same model as one weight for each feature, if the kernel is linear."""
+        return LinearMachine(np.asarray(self.coef_by_output() @ self.vectors), self.intercept)
 
     def _scores(self, gram: "Gram", X: Features) -> Floats:
         def score_block(block: slice) -> Floats:

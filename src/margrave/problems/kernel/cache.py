@@ -6,8 +6,9 @@ from functools import cache
 import numpy as np
 
 from margrave.arrays import Floats, Ints
-from margrave.problems.kernel.gram import CACHE_BYTES, WORTH_KEEPING, Gram, empty_tile, even_ranges, read_only
+from margrave.problems.kernel.gram import CACHE_BYTES, WORTH_KEEPING, Gram, even_ranges
 from margrave.problems.kernel.loops import stored_product, stored_tile
+from margrave.problems.kernel.tiles import empty_tile, read_only
 from margrave.runtime.threads import row_ranges, run_all
 
 _STRIP = 2048
@@ -27,6 +28,7 @@ class CachedGram(Gram):
 
     def __init__(self, source: Gram, points: Ints) -> None:
         self.source, self.points, self.dtype = source, points, source.dtype
+        self.radii, self.roundings = source.radii, source.roundings
         self.room: int = source.room // 2 if isinstance(source, CachedGram) else CACHE_BYTES
         capacity = min(len(points), self.room // (len(points) * self.dtype.itemsize))
         self.lines, self.filled = np.empty((capacity, len(points)), self.dtype), 0

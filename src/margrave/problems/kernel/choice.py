@@ -12,10 +12,14 @@ from margrave.problems.kernel.dense import DenseGram
 from margrave.problems.kernel.device import DeviceGram
 from margrave.problems.kernel.formula import FormulaGram
 from margrave.problems.kernel.function import Kernel
-from margrave.problems.kernel.gram import FunctionGram, Gram, StoredGram
+from margrave.problems.kernel.given import FunctionGram
+from margrave.problems.kernel.gram import Gram
 from margrave.problems.kernel.sparse import SparseGram
+from margrave.problems.kernel.stored import StoredGram
+from margrave.problems.kernel.text import indexed_if_rare
 
 _SAMPLE_ROWS = 63
+_SAMPLE_ENTRIES = 1 << 16
 # Beyond this, ‖x‖² + ‖y‖² - 2 x·y leaves an RBF value fewer than ten digits even in float64.
 _CANCELLATION_LIMIT = 1e6
 _LARGEST_RADIUS = 1e100
@@ -41,14 +45,15 @@ def gram_of(kernel: Kernel, X: Features, rows: Ints, like: Features = None) -> G
         return direct
     if not max(gram.radii.max(initial=0), gram.cancellation) < _LARGEST_RADIUS:
         raise InputError(f"The {kernel.name} kernel overflows on values this large. Scale the columns or lower gamma.")
-    return gram
+    return indexed_if_rare(gram) if isinstance(gram, SparseGram) else gram
 
 
 def _formula_gram(kernel: Kernel, X: Features, rows: Ints, like: Features) -> FormulaGram:
     n_features = X.shape[1]
     if sp.issparse(X) and (X.shape[0] * n_features <= _SMALL_ENTRIES or 4 * X.nnz > X.shape[0] * n_features):
         X = X.toarray()
-    sample = X[rows[:: 1 + len(rows) // _SAMPLE_ROWS]]
+    sampled = _SAMPLE_ROWS if sp.issparse(X) else min(_SAMPLE_ROWS, max(7, _SAMPLE_ENTRIES // n_features))
+    sample = X[rows[:: 1 + len(rows) // sampled]]
     centre = _medians(sample) if kernel.name == "rbf" and len(rows) else np.zeros(n_features)
     if is_device_array(like):
         return DeviceGram(kernel, centre, X, rows, like)

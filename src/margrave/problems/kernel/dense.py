@@ -11,11 +11,13 @@ from margrave.arrays import Features, Floats, Ints
 from margrave.problems.kernel import loops
 from margrave.problems.kernel.formula import FormulaGram
 from margrave.problems.kernel.function import Kernel
-from margrave.problems.kernel.gram import aligned, empty_tile, read_only
+from margrave.problems.kernel.gram import even_ranges
+from margrave.problems.kernel.tiles import aligned, empty_tile, read_only
 from margrave.runtime.lanes import MANY_REGISTERS, WIDTH, padded
 from margrave.runtime.threads import row_ranges, run_all
 
-_BLOCK_ENTRIES = 1 << 19
+_BLOCK_ENTRIES = 1 << 18
+_FEW_POINTS = 512
 _WIDE = 256
 _WIDEST_PANEL = 2048  # a wider one would not stay in the cache
 
@@ -47,18 +49,39 @@ class DenseGram(FormulaGram):
         return twin
 
     def tile(self, rows: Ints, columns: Ints) -> Floats:
-        if rows is columns and self.left is self.right and self.dtype == np.float64 and len(self.centre) >= _WIDE:
-            # Given one array twice, BLAS computes half of the product. Mirroring it pays only for wide rows.
-            block = self._columns(columns)
-            return self._by_blas(*block)(*block)
         return self.tiler(columns)(rows)
 
     def tiler(self, columns: Ints) -> Callable[[Ints], Floats]:
         X, numbers = self.left
-        # BLAS lays its operands out anew on every call, which takes as long as multiplying forty rows by them.
-        by_panels = MANY_REGISTERS and self.dtype == np.float32 and X.shape[1] <= _WIDEST_PANEL
-        multiply = self._by_panels(columns) if by_panels else self._by_blas(*self._columns(columns))
+        multiply = self._by_panels(columns) if self._suits_panels() else self._by_blas(*self._columns(columns))
         return lambda rows: multiply(*self._block(X, numbers[rows]))
+
+    def square(self, points: Ints) -> Floats:
+        count, (X, numbers) = len(points), self.right
+        if count > _FEW_POINTS or count * X.shape[1] < 2 * _BLOCK_ENTRIES:
+            return super().square(points)
+
+        def products(spans: list[slice]) -> Floats:
+            blocks = (self._block(X, numbers[points], span)[0] for span in spans)
+            return np.asarray(sum(block @ block.T for block in blocks))
+
+        # A few very wide rows are cut by features, into blocks that stay in the cache.
+        spans, tile = even_ranges(X.shape[1], _BLOCK_ENTRIES // count), empty_tile(count, count, self.dtype)
+        tile[:, :count] = sum(run_all(products, [spans[part] for part in even_ranges(len(spans), 8)]))
+        offsets = self._padded_offsets(self.norms[points])
+        loops.finish_tile(tile, offsets, offsets, self.shape)
+        return tile
+
+    def _block_tiler(self, blocks: list[Ints]) -> Callable[[int, int], Floats]:
+        if self._suits_panels() or len(self.centre) < _WIDE:
+            return super()._block_tiler(blocks)
+        # Given one array twice, BLAS computes half of the product. Mirroring it pays only for wide rows.
+        prepared = run_all(self._columns, blocks)
+        return lambda first, second: self._by_blas(*prepared[second])(*prepared[first])
+
+    def _suits_panels(self) -> bool:
+        """BLAS lays its operands out anew on every call, which takes as long as multiplying forty rows by them."""
+        return MANY_REGISTERS and self.dtype == np.float32 and len(self.centre) <= _WIDEST_PANEL
 
     def _by_blas(self, theirs: Floats, their_norms: Floats) -> Callable[[Floats, Floats], Floats]:
         count, their_offsets = len(theirs), self._padded_offsets(their_norms)
@@ -92,9 +115,10 @@ class DenseGram(FormulaGram):
         span = slice(columns[0], columns[-1] + 1)
         return self.ready[0][span], self.ready[1][span]
 
-    def _block(self, X: Floats, rows: Ints) -> tuple[Floats, Floats]:
-        block, norms = np.empty((len(rows), X.shape[1]), self.dtype), np.empty(len(rows))
-        loops.dense_rows(X, rows, self.centre, self.scale, block, norms)
+    def _block(self, X: Floats, rows: Ints, features: slice = slice(0, None)) -> tuple[Floats, Floats]:
+        centre = self.centre[features]
+        block, norms = np.empty((len(rows), len(centre)), self.dtype), np.empty(len(rows))
+        loops.dense_rows(X, rows, features.start, centre, self.scale, block, norms)
         return block, norms
 
     def _padded_offsets(self, norms: Floats) -> Floats:

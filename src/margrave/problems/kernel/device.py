@@ -12,7 +12,7 @@ from margrave.matrices.device import beside, namespace, take_rows, to_host
 from margrave.problems.kernel import loops
 from margrave.problems.kernel.formula import FormulaGram
 from margrave.problems.kernel.function import Kernel
-from margrave.problems.kernel.gram import empty_tile, read_only
+from margrave.problems.kernel.tiles import empty_tile, read_only
 from margrave.runtime.threads import row_ranges
 
 
@@ -60,13 +60,13 @@ class DeviceGram(FormulaGram):
             return xp.exp(z * math.log(2))
         return xp.tanh(z * (math.log(2) / 2)) if self.shape == loops.SIGMOID else z**self.shape
 
-    def _cast(self, dtype: np.dtype) -> Self:
-        twin, xp = super()._cast(dtype), namespace(self.like)
+    def cast(self, dtype: np.dtype) -> Self:
+        twin, xp = super().cast(dtype), namespace(self.like)
         twin.left = twin.right = xp.astype(self.right, getattr(xp, dtype.name))
         return twin
 
     def _uploaded(self, X: Floats, rows: Ints) -> tuple[Array, Floats]:
         block, norms = np.ones((len(rows), X.shape[1] + 2), self.dtype), np.empty(len(rows))
-        loops.dense_rows(read_only(X), rows, self.centre, self.scale, block, norms)
+        loops.dense_rows(read_only(X), rows, 0, self.centre, self.scale, block, norms)
         block[:, -2] = self._offsets(norms)
         return beside(self.like, block), norms

@@ -25,6 +25,7 @@ class FormulaGram(Gram):
 
     def __init__(self, kernel: Kernel, centre: Floats) -> None:
         self.centre = centre
+        self.terms: float = len(centre)  # in a typical inner product
         if kernel.name == "rbf":
             self.shape, stretch, self.constant = loops.RBF, 2 / math.log(2), 0.0
         elif kernel.name == "sigmoid":
@@ -48,17 +49,21 @@ class FormulaGram(Gram):
 
     @cached_property
     def roundings(self) -> float:  # type: ignore[override]
-        return self.cancellation * (1 + math.sqrt(len(self.centre)) / 4)
+        return self.cancellation * (1 + math.sqrt(self.terms) / 4)
 
-    def rough(self) -> Gram:
+    @cached_property
+    def may_round(self) -> bool:  # type: ignore[override]
         in_range = _ROUGH_RADII[0] < self.radii.max(initial=0) < _ROUGH_RADII[1]
-        return self._float32 if in_range and self.cancellation < _ROUGH_CANCELLATION else self
+        return bool(in_range and self.cancellation < _ROUGH_CANCELLATION)
+
+    def rough(self) -> Self:
+        return self._float32 if self.may_round else self
 
     @cached_property
     def _float32(self) -> Self:
-        return self._cast(_FLOAT32)
+        return self.cast(_FLOAT32)
 
-    def _cast(self, dtype: np.dtype) -> Self:
+    def cast(self, dtype: np.dtype) -> Self:
         twin = copy.copy(self)
         twin.dtype = dtype
         return twin

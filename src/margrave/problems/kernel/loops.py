@@ -15,7 +15,8 @@ from margrave.runtime.lanes import WIDTH, exp2, load, store, total
 RBF = -1  # 2^z
 SIGMOID = -2  # 1 - 2 / (2^z + 1)
 
-# Row starts, column numbers, values and offsets.
+# Row starts, column numbers and values; and the same with each row's offset.
+Compressed = tuple[Ints, Ints, Floats]
 SparseRows = tuple[Ints, Ints, Floats, Floats]
 
 
@@ -42,9 +43,12 @@ def panel_tile(
     panel: Floats,
     coef: Floats,
     tile: Floats,
+    begun: bool,
     sums: Floats,
 ) -> None:
     """Writes the kernel values to `tile`, or, if that is empty, adds their product with `coef` to `sums`.
+
+    A tile that is `begun` holds the inner products over other features.
 
     `WIDTH` columns at a time are laid side by side in `panel`, with one line for each feature that they use. A
     row then costs one vector operation for each of its non-zeros. `slots` maps features to lines and starts at 0,
@@ -69,6 +73,8 @@ def panel_tile(
         for position in range(len(rows)):
             row = rows[position]
             z = load(panel, WIDTH) + offsets[row]
+            if begun:
+                z = z + load(tile, position * tile.shape[1] + first)
             for entry in range(starts[row], starts[row + 1]):
                 z = z + load(panel, slots[features[entry]]) * values[entry]
             if tile.size:
@@ -80,6 +86,21 @@ def panel_tile(
             column = columns[first + lane]
             for entry in range(their_starts[column], their_starts[column + 1]):
                 slots[their_features[entry]] = 0
+
+
+@kernel
+def indexed_products(left: Compressed, rows: Ints, index: Compressed, tile: Floats) -> None:
+    """Inner products with the columns whose values `index` lists, feature by feature. Only matches cost anything."""
+    starts, features, values = left
+    their_starts, places, their_values = index
+    for position in range(len(rows)):
+        target = tile[position]
+        for place in range(len(target)):
+            target[place] = 0
+        for entry in range(starts[rows[position]], starts[rows[position] + 1]):
+            feature, value = features[entry], values[entry]
+            for match in range(their_starts[feature], their_starts[feature + 1]):
+                target[places[match]] += value * their_values[match]
 
 
 @kernel
@@ -111,12 +132,15 @@ def finish_tile(tile: Floats, offsets: Floats, their_offsets: Floats, shape: int
 
 
 @kernel
-def dense_rows(X: Floats, rows: Ints, centre: Floats, scale: float, block: Floats, norms: Floats) -> None:
-    """Gathers, centres and scales rows into `block`, and finds their squared norms."""
+def dense_rows(X: Floats, rows: Ints, first: int, centre: Floats, scale: float, block: Floats, norms: Floats) -> None:
+    """Gathers, centres and scales rows into `block`, and finds their squared norms.
+
+    It takes as many features as `centre` has, from the `first`.
+    """
     for position in range(len(rows)):
-        source, target = X[rows[position]], block[position]
+        source, target = X[rows[position], first:], block[position]
         norm = 0.0
-        for feature in range(len(source)):
+        for feature in range(len(centre)):
             value = (source[feature] - centre[feature]) * scale
             target[feature] = value
             norm += value * value
@@ -129,7 +153,7 @@ def dense_panels(X: Floats, rows: Ints, centre: Floats, scale: float, panels: Fl
     block = np.zeros((WIDTH, X.shape[1]), panels.dtype)
     for number in range(len(panels)):
         own = slice(number * WIDTH, (number + 1) * WIDTH)
-        dense_rows(X, rows[own], centre, scale, block, norms[own])
+        dense_rows(X, rows[own], np.intp(0), centre, scale, block, norms[own])
         for feature in range(X.shape[1]):
             for lane in range(WIDTH):
                 panels[number, feature, lane] = block[lane, feature]
@@ -150,7 +174,7 @@ def compress_rows(X: Floats, rows: Ints, centre: Floats, starts: Ints, features:
 
 @kernel
 def centre_sparse_rows(
-    X: tuple[Ints, Ints, Floats],
+    X: Compressed,
     rows: Ints,
     centre: Floats,
     shifted: Ints,

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from margrave.arrays import Features, Floats, Ints
-from margrave.problems.kernel.gram import csr_arrays, read_only
+from margrave.problems.kernel.tiles import csr_arrays, read_only
 from margrave.runtime.jit import inline, kernel
 from margrave.runtime.threads import row_ranges, run_all
 

@@ -11,7 +11,7 @@ from margrave.arrays import Features, Floats, Ints
 from margrave.problems.kernel import loops
 from margrave.problems.kernel.formula import FormulaGram
 from margrave.problems.kernel.function import Kernel
-from margrave.problems.kernel.gram import aligned, csr_arrays, read_only
+from margrave.problems.kernel.tiles import aligned, csr_arrays, read_only
 from margrave.runtime.lanes import WIDTH, padded
 
 _PANEL_LINES = 1024  # a panel of this many is too small to be worth trimming
@@ -27,7 +27,8 @@ class SparseGram(FormulaGram):
         self.shifted = np.append(np.flatnonzero(centre), len(centre))
         self.right, self.norms = self._compressed(X, rows)
         self.left, self.n_features = self.right, X.shape[1]
-        self.cost = 0.5 + len(self.right[1]) / max(1, len(rows)) / 16
+        self.terms = len(self.right[1]) / max(1, len(rows))
+        self.cost = 0.5 + self.terms / 16
 
     def __len__(self) -> int:
         return len(self.left[3])
@@ -41,6 +42,10 @@ class SparseGram(FormulaGram):
         tile = aligned(len(rows) * padded(len(columns)), self.dtype).reshape(len(rows), -1)
         self._run(rows, columns, np.empty(0, self.dtype), tile)
         return tile
+
+    def complete(self, tile: Floats, rows: Ints, columns: Ints) -> None:
+        """Turns a tile of inner products over some other features into kernel values."""
+        self._run(rows, columns, np.empty(0, self.dtype), tile, begun=True)
 
     def product(self, rows: Ints, columns: Ints, coef: Floats) -> Floats:
         if not 0 < len(rows) <= WIDTH < len(columns) or self.cost < 2:
@@ -57,18 +62,18 @@ class SparseGram(FormulaGram):
         weights[: len(coef)] = coef
         return lambda rows: self._run(rows, columns, weights, np.empty((0, 0), self.dtype))
 
-    def _run(self, rows: Ints, columns: Ints, coef: Floats, tile: Floats) -> Floats:
+    def _run(self, rows: Ints, columns: Ints, coef: Floats, tile: Floats, begun: bool = False) -> Floats:
         starts, lines = self.right[0], self.n_features
         if lines > _PANEL_LINES:
             lines = min(lines, WIDTH * int((starts[columns + 1] - starts[columns]).max()))
         panel = aligned((2 + lines) * WIDTH, self.dtype)
         panel[: 2 * WIDTH] = 0
         slots, sums = np.zeros(self.n_features, np.uint32), np.zeros(len(rows))
-        loops.panel_tile(self.left, rows, self.right, columns, self.shape, slots, panel, coef, tile, sums)
+        loops.panel_tile(self.left, rows, self.right, columns, self.shape, slots, panel, coef, tile, begun, sums)
         return sums
 
-    def _cast(self, dtype: np.dtype) -> Self:
-        twin = super()._cast(dtype)
+    def cast(self, dtype: np.dtype) -> Self:
+        twin = super().cast(dtype)
         starts, features, values, offsets = self.right
         twin.left = twin.right = starts, features, values.astype(dtype), offsets.astype(dtype)
         return twin

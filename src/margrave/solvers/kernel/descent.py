@@ -14,7 +14,8 @@ import numpy as np
 from margrave.arrays import Bools, Floats, Ints
 from margrave.problems.kernel.cache import CachedGram, cached_if_costly
 from margrave.problems.kernel.dual import Dual
-from margrave.problems.kernel.gram import Gram, StoredGram
+from margrave.problems.kernel.gram import Gram
+from margrave.problems.kernel.stored import StoredGram
 from margrave.runtime.lanes import TAG_LIMIT
 from margrave.solvers.kernel.pivoting import pivot
 from margrave.solvers.kernel.selection import LARGE_SET, Survey, in_play, survey_of, working_set, working_set_size
@@ -108,8 +109,8 @@ class Descent:
         dual.residual[rest] -= gram.product(dual.points[rest], part.points[changed], change[changed])
 
     def _on_one_tile(self, gram: Gram, dual: Dual, survey: Survey, enough: float) -> Iterator[float]:
-        everything, tile = np.arange(len(dual.points)), gram.square(dual.points)
-        stored = StoredGram.among(dual.points, tile, len(gram))
+        everything, stored = np.arange(len(dual.points)), StoredGram.of(gram, dual.points)
+        tile = stored.square(dual.points)
         for _ in range(_STEPS_ON_A_TILE):
             self._step(stored, dual, everything, tile, survey)
             survey = survey_of(dual, 2)

@@ -4,9 +4,11 @@ import numpy as np
 
 from margrave.arrays import Floats, Ints
 from margrave.problems.kernel.dual import Duals, State, extremes
-from margrave.problems.kernel.gram import Gram, aligned, read_only
+from margrave.problems.kernel.gram import Gram
 from margrave.problems.kernel.loops import stored_tile
 from margrave.problems.kernel.primal import Models, best_model, rounding_error
+from margrave.problems.kernel.stored import StoredGram
+from margrave.problems.kernel.tiles import aligned, read_only
 from margrave.runtime.jit import kernel
 from margrave.runtime.lanes import WIDTH, padded
 from margrave.runtime.threads import run_all
@@ -14,10 +16,8 @@ from margrave.solvers.kernel.pivoting import add_multiple, pivot
 from margrave.solvers.kernel.selection import estimated_gap
 from margrave.solvers.kernel.smo import smo
 
-_ALWAYS, _LARGEST = 320, 1024
+_ALWAYS, LARGEST = 320, 1024
 _TILE_WORK = 2e6  # cycles
-# Problems draw their tiles from one matrix if it has no more rows than this.
-_SHARED_POINTS = 2048
 _BATCH_ENTRIES = 200_000
 # Up to this many free points, an exact finish costs about as much as the rest of a small fit.
 _EXACT_FREE = 300
@@ -25,7 +25,7 @@ _PIVOT_EFFORT = 600  # multiplications for each entry of the tile
 
 
 def small_problems(gram: Gram, duals: Duals) -> Ints:
-    largest = min(_LARGEST, max(_ALWAYS, (_TILE_WORK / gram.cost) ** 0.5))
+    largest = min(LARGEST, max(_ALWAYS, (_TILE_WORK / gram.cost) ** 0.5))
     return np.flatnonzero(duals.sizes() <= largest)
 
 
@@ -44,7 +44,7 @@ def solve_small(
 
     def solve_batch(batch: Ints, matrix: Floats, places: Ints) -> None:
         width = padded(int(sizes[batch].max()))
-        spare = aligned(width * width, matrix.dtype) if len(places) else matrix.ravel()
+        spare = aligned(width * width, gram.dtype) if len(places) else matrix.ravel()
         problems = batch, duals.starts, places, joined.signs, radii
         settings = targets, gram.roundings
         # Numba leaves out the code that a None switches off, which saves compiling it for float32.
@@ -62,12 +62,12 @@ def solve_small(
 
     def solve_alone(batch: Ints) -> None:
         points = duals[batch[0]].points
-        solve_batch(batch, gram.tile(points, points), batch[:0])
+        solve_batch(batch, gram.square(points), batch[:0])
 
-    if len(numbers) > 1 and len(gram) <= _SHARED_POINTS:
-        matrix = gram.square(np.arange(len(gram)))
+    if len(numbers) > 1 and isinstance(gram, StoredGram):
+        places = gram.place[joined.points]
         batches = np.split(numbers, 1 + np.flatnonzero(np.diff(np.cumsum(sizes[numbers] ** 2) // _BATCH_ENTRIES)))
-        run_all(lambda batch: solve_batch(batch, matrix, joined.points), batches)
+        run_all(lambda batch: solve_batch(batch, gram.matrix, places), batches)
     else:
         run_all(solve_alone, numbers[:, None])
     models.steps[numbers] = len(targets)

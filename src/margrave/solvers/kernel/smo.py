@@ -10,7 +10,7 @@ import numpy as np
 
 from margrave.arrays import Floats
 from margrave.problems.kernel.dual import State, extremes
-from margrave.problems.kernel.gram import aligned
+from margrave.problems.kernel.tiles import aligned
 from margrave.runtime.jit import kernel
 from margrave.runtime.lanes import WIDTH, larger, load, store, tag_of_largest, tagged
 

@@ -17,8 +17,10 @@ from margrave.solvers.kernel.demands import Demands
 from margrave.solvers.kernel.large import LargeFit
 from margrave.solvers.kernel.proof import Audit
 from margrave.solvers.kernel.small import small_problems, solve_small
-from margrave.solvers.kernel.storing import matrices_for
+from margrave.solvers.kernel.storing import matrices_for, shared_by
 
+# With no more steps than this, a small problem goes no further than its tile.
+TILE_STEPS = 3
 _STATIONARY = "The kernel is not positive semi-definite, so the fit is proved only to be a stationary point."
 _SAMPLED = (
     "The fit is optimal to within the tolerance. The gap allows for float32 rounding as measured on a sample of the "
@@ -36,7 +38,8 @@ class Fit:
     def __init__(
         self, gram: Gram, duals: Duals, stopping: Stopping, steering: Gram | None = None, prove: bool = True
     ) -> None:
-        self.gram, self.duals, self.stopping, self.steering = gram, duals, stopping, steering
+        self.gram = shared_by(duals, gram) if steering is None or prove else gram
+        self.duals, self.stopping, self.steering = duals, stopping, steering
         self.demands, self.models = Demands.of(gram, stopping.tolerance, prove), Models.for_each(duals)
 
     def run(self) -> list[Solution[None]]:
@@ -63,8 +66,8 @@ class Fit:
         duals, demands, max_steps = self.duals, self.demands, self.stopping.max_steps
         gram = self.gram if demands.proof or self.steering is None else self.steering
         small, solved = small_problems(gram, duals), np.zeros(len(duals), bool)
-        targets = np.array([0.5, 0.05, demands.violation / (10 if demands.proof else 1.1)][:max_steps])
-        exact = demands.definite and gram.dtype == np.float64 and len(targets) == 3
+        targets = np.array([0.5, 0.05, demands.violation / (20 if demands.proof else 1.1)][:max_steps])
+        exact = demands.definite and gram.dtype == np.float64 and len(targets) == TILE_STEPS
         curves, bounds, violations = solve_small(gram, duals, small, targets, exact, self.models)
         objectives = curves[:, -1]
         close = objectives - bounds <= demands.gap * objectives if demands.proof else violations <= demands.violation
