@@ -105,7 +105,7 @@ def test_copies_under_new_ids_do_not_flatter_the_test():
 def test_a_copy_of_the_target_is_left_out_and_a_perfect_predictor_is_flagged(column, options, kept):
     with pytest.warns(LeakWarning, match="'written_off'"):
         result = TableClassifier(C=1, **options).fit(loans().with_columns(written_off=column), "outcome").result_
-    assert "'written_off'" in result.warnings[0]
+    assert "'written_off'" in result.warnings[0] and result.warnings[0] in str(result)
     assert ("written_off" in result.model.encoder.names) == (result.evaluation.accuracy > 0.95) == kept
 
 
@@ -152,6 +152,17 @@ def test_a_weight_is_a_number_of_copies():
     model = TableClassifier(C=1, test_size=0)
     weighted = clone(model).fit(frame, "outcome", "w").predict_proba(frame)
     np.testing.assert_allclose(weighted, model.fit(copies, "outcome").predict_proba(frame), atol=1e-4)
+
+
+@pytest.mark.parametrize("model", ["logistic", "svm"])
+def test_the_search_follows_the_unit_of_the_weights(model):
+    small, large = (TableClassifier(model).fit(loans(), "outcome", np.full(400, unit)) for unit in (1e3, 1e6))
+    assert small.result_.training.parameters["C"] == pytest.approx(1e3 * large.result_.training.parameters["C"])
+
+
+def test_no_rows_give_no_predictions():
+    frame = loans().with_columns(opened=(pl.date(2024, 1, 1) + pl.duration(days="age")).cast(pl.String))
+    assert TableClassifier(C=1).fit(frame, "outcome").predict_proba(frame[:0]).shape == (0, 2)
 
 
 def test_a_recall_target_holds_on_new_rows_and_is_saved(tmp_path):
@@ -215,6 +226,18 @@ def test_evaluation_names_unknown_labels_and_shifted_columns():
     assert found.rows == 390 and found.accuracy == model.score(later[10:])
     assert "'pending'" in " ".join(found.notes)
     assert [each.name for each in found.stability if each.verdict != "stable"] == ["age"]
+
+
+def test_evaluation_on_the_training_rows_says_so():
+    model = TableClassifier(C=1).fit(loans(), "outcome")
+    assert "exactly as the training rows" in model.evaluate(loans()[::-1]).notes[-1]
+    assert not model.evaluate(loans(seed=1)).notes
+
+
+def test_a_list_of_texts_is_one_column():
+    texts, y = [f"{'win cash now' if n % 2 else 'see you soon'} {n}" for n in range(60)], np.arange(60) % 2
+    for X in (texts, pd.Series(texts, name="message")):
+        assert TableClassifier(C=10).fit(X, y).predict(["win cash", "see you"]).tolist() == [1, 0]
 
 
 def test_the_notebook_view():

@@ -15,7 +15,8 @@ from margrave.errors import InputError
 from margrave.tables.columns.category import HashedColumn
 from margrave.tables.columns.features import CellCounts
 from margrave.tables.columns.leaks import copies_of_target
-from margrave.tables.columns.learning import ColumnOptions, learn_encoder, sample_rows
+from margrave.tables.columns.learning import ColumnOptions, learn_encoder
+from margrave.tables.large.survey import sample_rows
 from margrave.tables.reading.files import read_table
 
 ROWS = 120

@@ -24,6 +24,7 @@ from margrave.tables.targets import LabelReader, Target
 from margrave.wording import counted, listed
 
 _SCORE = "(score)"
+_BINS_TO_RECOGNISE = 10  # Fewer may agree by chance.
 
 
 class Assessment:
@@ -99,8 +100,18 @@ def assess(
     warnings = []
     if shifted := [moved.name for moved in evaluation.stability if moved.verdict == "large shift"]:
         warnings.append(f"These rows differ a lot from the training data in {listed(shifted)}.")
+    if _are_training_rows(evaluation):
+        warnings.append("These rows are spread exactly as the training rows. If they are those, the figures flatter.")
     tested_on = counted(evaluation.rows, "row") + (f" of {X}" if is_path(X) and X != "-" else "")
     return Result(model, evaluation, tested_on, (*rows.notes(), *found.tally.notes()), tuple(warnings))
+
+
+def _are_training_rows(evaluation: Evaluation) -> bool:
+    """A kernel model's record of its scores is from a sample, so the columns decide where there are any."""
+    compared = evaluation.stability[1:] or evaluation.stability
+    return sum(len(each.bins) for each in compared) >= _BINS_TO_RECOGNISE and all(
+        each.index < 1e-12 for each in compared
+    )
 
 
 def model_outcomes(model: TableModel, truth: Ints, decisions: Floats, weights: Floats | None) -> Outcomes:

@@ -103,6 +103,10 @@ class Result(Displayed):
         """The strongest first."""
         return self.model.effects
 
+    def __str__(self) -> str:
+        tested = "Not tested." if self.evaluation is None else f"Tested on {self.tested_on}.\n{self.evaluation}"
+        return "\n".join([tested, *self.notes, *(f"Warning: {warning}" for warning in self.warnings)])
+
     def to_dict(self) -> dict[str, Any]:
         findings = ("evaluation", "tested_on", "training", "effects", "notes", "warnings")
         return self.model.description() | {name: plain(getattr(self, name)) for name in findings}

@@ -68,7 +68,7 @@ def training_source(X: Any, target: Any, options: ReadOptions) -> Source:
 def batches(model: TableModel, X: Any, options: ReadOptions) -> Iterator[Source]:
     """X in pieces of bounded size, read as the model's training file was. A file's last piece has all its notes."""
     optional = (*model.targets, *filter(None, [model.weight_column]))
-    if isinstance(X, np.ndarray | list | tuple) and np.ndim(X[:1]) == 2:
+    if isinstance(X, np.ndarray | list | tuple) and not any(isinstance(row, dict) for row in X[:1]):
         yield _of_unnamed_rows(model, X)
     elif not is_path(X):
         yield _of_object(X)
@@ -83,14 +83,14 @@ def batches(model: TableModel, X: Any, options: ReadOptions) -> Iterator[Source]
 
 def _of_unnamed_rows(model: TableModel, X: Any) -> Source:
     """The columns are taken in training order."""
-    width, expected = np.shape(X[:1])[1], model.input_width
+    rows: Any = np.atleast_2d(X) if isinstance(model.encoder, SparseEncoder) else as_frame(X)
+    width, expected = rows.shape[1], model.input_width
     if width != expected:
         raise InputError(f"X has {width} features, but TableClassifier is expecting {expected} features as input.")
-    if isinstance(model.encoder, SparseEncoder):
-        return Source(pl.DataFrame(), pl.DataFrame(), np.asarray(X))
-    frame = as_frame(X)
-    frame.columns = list(model.input_names) or frame.columns
-    return Source(frame, frame)
+    if isinstance(rows, np.ndarray):
+        return Source(pl.DataFrame(), pl.DataFrame(), rows)
+    rows.columns = list(model.input_names) or rows.columns
+    return Source(rows, rows)
 
 
 def _libsvm_batches(model: TableModel, path: Any, asked: int | None) -> Iterator[Source]:

@@ -73,7 +73,7 @@ def _tidied(text: pl.Series) -> pl.Series:
 def _of_distinct(text: pl.Series, function: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """`function` of each cell. Where cells repeat, it sees each only once."""
     distinct = text if len(text) < _CELLS_TO_SEEK_REPEATS else text.unique()
-    if 2 * len(distinct) > len(text):
+    if 2 * len(distinct) >= len(text):
         return function(text).alias(text.name)
     results = function(distinct)
     return text.replace_strict(distinct, results, return_dtype=results.dtype)

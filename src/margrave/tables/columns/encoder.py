@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, groupby
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import polars as pl
 
 from margrave.arrays import Features, Floats
 from margrave.errors import InputError
+from margrave.tables.columns.assembly import dense_matrix, is_lanes, sparse_matrix
 from margrave.tables.columns.cells import moments, unreadable
 from margrave.tables.columns.features import CellCounts, Column, Feature, Lane, LazyFeatures
 from margrave.tables.columns.frames import as_frame, columns_listed, matched_names, suggestion
@@ -93,11 +94,11 @@ class Encoder:
         if self.products:
             starts = accumulate((width for _, width in blocks), initial=0)
             base: dict[int, Any] = {
-                start: block[0].values for start, (block, _) in zip(starts, blocks, strict=False) if _is_lanes(block)
+                start: block[0].values for start, (block, _) in zip(starts, blocks, strict=False) if is_lanes(block)
             }
             blocks += [([Lane(0, product)], 1) for product in self.products.values(base)]
         cells = {name: counts for name, (_, counts) in zip(self.names, encoded, strict=True) if counts}
-        return Encoded((_sparse if self.sparse else _dense)(blocks, frame.height, dtype), cells)
+        return Encoded((sparse_matrix if self.sparse else dense_matrix)(blocks, frame.height, dtype), cells)
 
 
 def _chained(parts: Sequence[Sequence[Feature]]) -> Sequence[Feature]:
@@ -108,53 +109,6 @@ def _chained(parts: Sequence[Sequence[Feature]]) -> Sequence[Feature]:
         return parts[part][position - starts[part]]
 
     return LazyFeatures(starts[-1], feature_at)
-
-
-def _is_lanes(block: Any) -> bool:
-    return isinstance(block, list)
-
-
-def _placed(blocks: Sequence[tuple[list[Lane], int]]) -> tuple[list[tuple[int, Lane]], int]:
-    """Each lane with the position of its block, and the total width."""
-    lanes, start = [], 0
-    for block, width in blocks:
-        lanes += [(start, lane) for lane in block]
-        start += width
-    return lanes, start
-
-
-def _dense(blocks: Sequence[tuple[list[Lane], int]], rows: int, dtype: Any) -> Floats:
-    lanes, width = _placed(blocks)
-    matrix = np.zeros((rows, width), dtype)
-    for start, (slots, values) in lanes:
-        if isinstance(slots, int):
-            matrix[:, start + slots] = values
-        else:
-            filled = np.flatnonzero(slots >= 0)
-            matrix[filled, start + slots[filled]] = np.broadcast_to(values, rows)[filled]
-    return matrix
-
-
-def _sparse(blocks: Sequence[tuple[Any, int]], rows: int, dtype: Any) -> Features:
-    import scipy.sparse as sp
-
-    parts = []
-    for are_lanes, run in groupby(blocks, key=lambda block: _is_lanes(block[0])):
-        alike = list(run)
-        parts += [_lanes_as_csr(alike, rows, dtype)] if are_lanes else [matrix.astype(dtype) for matrix, _ in alike]
-    return parts[0] if len(parts) == 1 else sp.hstack(parts, format="csr")
-
-
-def _lanes_as_csr(blocks: Sequence[tuple[list[Lane], int]], rows: int, dtype: Any) -> Features:
-    import scipy.sparse as sp
-
-    lanes, width = _placed(blocks)
-    indices, data = np.empty((len(lanes), rows), np.int32), np.empty((len(lanes), rows), dtype)
-    for k, (start, (slots, values)) in enumerate(lanes):
-        indices[k], data[k] = start + np.maximum(slots, 0), values * (slots >= 0)
-    matrix = sp.csr_matrix((data.T.ravel(), indices.T.ravel(), np.arange(rows + 1) * len(lanes)), shape=(rows, width))
-    matrix.eliminate_zeros()
-    return matrix
 
 
 @dataclass(frozen=True)

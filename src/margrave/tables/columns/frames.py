@@ -18,7 +18,7 @@ _NAMES_AT_EACH_END = 5
 
 
 def as_frame(X: Any) -> pl.DataFrame:
-    """From a polars or pandas frame, a dict of columns, a list of rows or a dense array."""
+    """From a polars or pandas frame, a dict of columns, a list of rows or of texts, or a dense array."""
     if isinstance(X, pl.DataFrame):
         return X if all(name == plain_name(name) for name in X.columns) else as_frame(X.to_dict())
     if isinstance(X, pl.LazyFrame):
@@ -31,6 +31,8 @@ def as_frame(X: Any) -> pl.DataFrame:
         named = [(plain_name(str(name)), cells) for name, cells in X.items()]
     else:
         rows = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+        if rows.ndim == 1 and len(rows) and isinstance(rows[0], str):
+            rows = rows[:, None]
         if rows.ndim != 2:
             raise InputError(f"Reshape your data to rows and columns: it is {rows.ndim}-dimensional.")
         if not rows.shape[1]:

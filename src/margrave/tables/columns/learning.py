@@ -1,6 +1,6 @@
 """An encoder, learned from training rows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -147,24 +147,3 @@ def _learn_sparse(X: Any, options: ColumnOptions, weights: Floats | None) -> Spa
         matrix = matrix if weights is None else matrix[np.asarray(weights) > 0]
         np.maximum.at(largest, matrix.indices, np.abs(matrix.data))
     return SparseEncoder(np.where(largest > 0, largest, 1.0))
-
-
-def sample_rows(frames: Iterable[pl.DataFrame], size: int = 200_000) -> tuple[pl.DataFrame, int]:
-    """A uniform sample of the rows of all the frames, in their order, and the number of rows. One pass."""
-    random = np.random.RandomState(0)
-    sample, tickets, cutoff, total = pl.DataFrame(), np.empty(0), 1.0, 0
-    for frame in frames:
-        total += frame.height
-        drawn = random.random_sample(frame.height)
-        entering = frame.filter(drawn <= cutoff)
-        sample = pl.concat([sample, entering], how="diagonal_relaxed") if sample.width else entering
-        tickets = np.append(tickets, drawn[drawn <= cutoff])
-        if len(tickets) > size:
-            cutoff = np.partition(tickets, size - 1)[size - 1]
-            sample, tickets = _compacted(sample.filter(tickets <= cutoff)), tickets[tickets <= cutoff]
-    return sample, total
-
-
-def _compacted(frame: pl.DataFrame) -> pl.DataFrame:
-    """A filtered string column still points into its source's buffers, and would keep every batch in memory."""
-    return frame.with_columns(pl.col(pl.String) + "").rechunk()

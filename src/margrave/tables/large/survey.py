@@ -1,15 +1,15 @@
 """The first pass over the files: every label is counted, and a sample of the rows is kept."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from margrave.errors import InputError
 from margrave.runtime.progress import current_watcher
-from margrave.tables.columns.learning import sample_rows
 from margrave.tables.examples import Roles
 from margrave.tables.reading.files import Partition
 from margrave.tables.reading.layout import ReadOptions
@@ -49,3 +49,24 @@ class Survey:
         self.label_counts[name] += label_counts(labels.cast(pl.String))
         if len(self.label_counts[name]) > 10 * MAX_CLASSES:
             raise InputError(f"The target {name!r} has more than {MAX_CLASSES:,} classes, which is the limit.")
+
+
+def sample_rows(frames: Iterable[pl.DataFrame], size: int) -> tuple[pl.DataFrame, int]:
+    """A uniform sample of the rows of all the frames, in their order, and the number of rows. One pass."""
+    random = np.random.RandomState(0)
+    sample, tickets, cutoff, total = pl.DataFrame(), np.empty(0), 1.0, 0
+    for frame in frames:
+        total += frame.height
+        drawn = random.random_sample(frame.height)
+        entering = frame.filter(drawn <= cutoff)
+        sample = pl.concat([sample, entering], how="diagonal_relaxed") if sample.width else entering
+        tickets = np.append(tickets, drawn[drawn <= cutoff])
+        if len(tickets) > size:
+            cutoff = np.partition(tickets, size - 1)[size - 1]
+            sample, tickets = _compacted(sample.filter(tickets <= cutoff)), tickets[tickets <= cutoff]
+    return sample, total
+
+
+def _compacted(frame: pl.DataFrame) -> pl.DataFrame:
+    """A filtered string column still points into its source's buffers, and would keep every batch in memory."""
+    return frame.with_columns(pl.col(pl.String) + "").rechunk()

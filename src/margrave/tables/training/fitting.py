@@ -50,7 +50,7 @@ def fit_on_folds(recipe: Recipe, data: Prepared, folds: Folds, prepare: Preparer
         return replace(fit_settled(recipe, data), out_of_fold=scores, folds=len(folds))
     if not wants_scores:
         folds = shortcuts.enough_folds(recipe, data, folds)
-    searcher = recipe.searcher(folds)
+    searcher = shortcuts.searcher_for(recipe, data, folds)
     if recipe.is_settled:
         return _searched(recipe, data, folds, searcher)
     if recipe.kind == "svm" and len(data.rows) > 2 * shortcuts.ROUGH_SEARCH_ROWS:
@@ -59,8 +59,6 @@ def fit_on_folds(recipe: Recipe, data: Prepared, folds: Folds, prepare: Preparer
         # The last digits of the objective take most of the time, and only the chosen fit needs them.
         searcher.set_params(Cs=shortcuts.coarse_grid(recipe, data), tol=_ROUGH_GAP)
         return refitted(_searched(recipe, data, folds, searcher), data)
-    elif recipe.kind != "svm" and settings.scale:
-        searcher.set_params(Cs=shortcuts.first_grid(recipe, data))
     return _searched(recipe, data, folds, searcher)
 
 

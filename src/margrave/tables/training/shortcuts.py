@@ -1,5 +1,7 @@
 """Less work for the search, where each fit is dear: fewer folds, and smaller grids."""
 
+from typing import Any
+
 import numpy as np
 
 from margrave.arrays import Floats
@@ -40,13 +42,20 @@ def is_vast(recipe: Recipe, data: Prepared) -> bool:
     return is_ridge and data.is_wide and _is_dear(recipe, data) and not goal_of(recipe.settings)
 
 
-def first_grid(recipe: Recipe, data: Prepared) -> Axis:
-    """For a linear model on scaled columns, whose score rises steadily towards its peak.
+def searcher_for(recipe: Recipe, data: Prepared, folds: Folds) -> Any:
+    searcher = recipe.searcher(folds)
+    return searcher.set_params(Cs=_first_grid(recipe, data)) if recipe.C is None and recipe.settings.scale else searcher
+
+
+def _first_grid(recipe: Recipe, data: Prepared) -> Axis:
+    """For scaled columns, on which the score rises steadily towards its peak.
 
     So the grid can be short, and widen. That spares the fits at a large C, which are the slowest and seldom chosen.
     """
     Cs = np.logspace(-3, 0, 7)
-    if isinstance(data.encoder, Encoder) and all(column.kind == "text" for column in data.encoder.columns):
+    if recipe.kind == "svm":
+        Cs = np.logspace(-3, 1, 5) if recipe.settings.kernel == "linear" else np.logspace(-1, 3, 5)
+    elif isinstance(data.encoder, Encoder) and all(column.kind == "text" for column in data.encoder.columns):
         Cs *= _LARGER_C_FOR_TEXT[recipe.kind]
     elif recipe.l1_ratio:
         Cs = np.logspace(-3, 1, 9)  # The score is flat until the first coefficient enters, so it must reach past that.
@@ -68,7 +77,7 @@ def narrow_grid(recipe: Recipe, data: Prepared, folds: Folds) -> dict[str, list[
     # Evenly spread, not drawn: a draw could repeat the one that made the folds.
     sample = np.flatnonzero(np.arange(len(rows)) * _GOLDEN_RATIO % 1 < share[rows.codes])
     sampled_folds: Folds = [(np.flatnonzero(np.isin(sample, a)), np.flatnonzero(np.isin(sample, b))) for a, b in folds]
-    rough = recipe.searcher(sampled_folds).set_params(probability=False)
+    rough = searcher_for(recipe, data, sampled_folds).set_params(probability=False)
     rough.fit(data.features[sample], rows.codes[sample], sample_weight=rows.take(sample).weights)
     grid = {"Cs": [rough.C_ / 4, rough.C_, rough.C_ * 4]} if recipe.C is None else {}
     return grid | ({"gammas": [rough.gamma_, rough.gamma_ * 3]} if recipe.gamma is None else {})
