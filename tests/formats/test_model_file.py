@@ -267,6 +267,14 @@ def test_parts_that_do_not_fit_are_refused(path, kind, route, change):
         load(altered(kind, path, alter))
 
 
+@pytest.mark.parametrize("names", [["amount"], ["a", "a", "b", "c"], [1, 2, 3, 4]])
+def test_column_names_that_do_not_fit_are_refused(path, names):
+    with pytest.raises(InputError, match="inconsistent in its column names"):
+        load(
+            altered("table", path, lambda document, _: document["fitted"]["model_"]["fields"].update(input_names=names))
+        )
+
+
 @pytest.mark.parametrize("field", ["columns", "products", "spellings"])
 def test_a_field_of_the_wrong_type_is_refused(path, field):
     def alter(document, arrays):

@@ -85,7 +85,7 @@ class Design:
         levels = [level + 1 for level in self.references]
         references = [reference + 1 for reference in self.references.values()]
         # The intercept describes a row with every number at 0 and every category at its reference.
-        origin = np.isin(features, references) - self.centre
+        origin: Floats = np.isin(features, references) - self.centre
         rows = np.concatenate([np.arange(size), np.zeros(size - 1), levels]).astype(np.intp)
         columns = np.concatenate([np.arange(size), features, references]).astype(np.intp)
         entries = np.concatenate([np.ones(size), origin, -np.ones(len(levels))])

@@ -40,6 +40,8 @@ def _check_table_model(model: TableModel) -> None:
     _require(model.feature_means is None or _finite(model.feature_means, encoder.width), "feature means")
     _require(model.layout is None or _all_text([*model.layout.names, *model.layout.spellings.values()]), "layout")
     _require(_all_text([model.kind, *model.targets, model.weight_column or ""]), "names")
+    names = model.input_names
+    _require(_all_text(names) and len(set(names)) == len(names) in (0, model.input_width), "column names")
     if isinstance(encoder, Encoder):
         _check_columns(encoder)
     else:

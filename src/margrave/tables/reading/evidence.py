@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from margrave.tables.columns.cells import MISSING_VALUES
 from margrave.tables.reading.layout import Row
@@ -18,7 +18,7 @@ _MISSING = frozenset(MISSING_VALUES)
 
 
 def _is_blank(cell: str) -> bool:
-    return cell.lower() in _MISSING or bool(_SPREADSHEET_ERROR.fullmatch(cell))
+    return cell.lower() in _MISSING or (cell[0] == "#" and bool(_SPREADSHEET_ERROR.fullmatch(cell)))
 
 
 class Columns:
@@ -26,11 +26,10 @@ class Columns:
 
     def __init__(self, rows: list[Row]) -> None:
         self.rows = [row[:_VOTING_COLUMNS] for row in rows]
-        self.cells: list[Counter[str]] = [Counter() for _ in range(max(map(len, self.rows), default=0))]
-        for row in self.rows:
-            for seen, cell in zip(self.cells, row, strict=False):
-                if not _is_blank(cell):
-                    seen[cell.lower()] += 1
+        self.cells = [
+            Counter(cell.lower() for cell in column if not _is_blank(cell))
+            for column in zip_longest(*self.rows, fillvalue="")
+        ]
         self.hold_values = [
             2 * sum(count for cell, count in seen.items() if VALUE.fullmatch(cell.upper())) > seen.total()
             for seen in self.cells
@@ -77,8 +76,7 @@ def _numbers_columns(row: Row) -> bool:
     return set(steps) == {1} and (numbers[0] > 1900 or (numbers[0] <= 1 and len(steps) >= 2))
 
 
-def is_units_row(row: Row, data: list[Row]) -> bool:
-    columns = Columns(data)
+def is_units_row(row: Row, columns: Columns) -> bool:
     pairs = list(zip(row, columns.hold_values, strict=False))
     units = [cell for cell, holds_values in pairs if holds_values]
     others = [cell for cell, holds_values in pairs if not holds_values]

@@ -37,7 +37,8 @@ def find_heading(rows: list[Row], request: Request) -> Heading:
     names = own_names(header, request)
     if request.like and not request.like.header and not matched_names(request.needed, names):
         names = names_by_position([header], len(header), request)
-    has_units = bool(body) and (is_units_row(body[0], body[1:]) or Columns(body[1:]).renamed_by(body[0]))
+    columns = Columns(body[1:])
+    has_units = bool(body) and (is_units_row(body[0], columns) or columns.renamed_by(body[0]))
     if has_units:
         notes.add(f"Skipped 1 row of units or names below the header: {', '.join(filter(None, body[0]))[:60]!r}.")
     return Heading(names, header, start + 1 + has_units)
@@ -93,7 +94,7 @@ def _is_title_of(title: Row, header: Row, columns: Columns) -> bool:
     """A comma or two can make a title as wide as a narrow table. It is then prose, above a row of nothing but names."""
     is_prose = len(title) <= 3 and any(_PROSE.search(cell) for cell in title)
     are_names = columns.all_named_by(header) or columns.vote(header) >= len(header)
-    return is_prose and are_names and not is_units_row(header, columns.rows)
+    return is_prose and are_names and not is_units_row(header, columns)
 
 
 def _may_be_header(row: Row, request: Request) -> bool:
