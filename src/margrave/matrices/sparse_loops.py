@@ -110,7 +110,7 @@ def fill_transpose(
     rows: Ints,
     column_values: Floats,
 ) -> None:
-    """`places` is where each wanted column's next entry goes. A row's wanted entries are listed first, with no branch."""
+    """`places` is where each wanted column's next entry goes. Listing a row's wanted entries first spares a branch."""
     wanted = np.empty(len(position) + 1, np.uint64)
     for i in range(len(starts)):
         count = np.uint64(0)
@@ -124,7 +124,9 @@ def fill_transpose(
 
 
 @kernel
-def fill_row_moments(starts: Ints, stops: Ints, indices: Ints, values: Floats, weights: Floats, moments: Floats) -> None:
+def fill_row_moments(
+    starts: Ints, stops: Ints, indices: Ints, values: Floats, weights: Floats, moments: Floats
+) -> None:
     for i in range(len(starts)):
         for k in range(len(weights)):
             total = squares = 0.0

@@ -96,7 +96,7 @@ def _smooth(problem: LinearProblem, start: Point | None, tolerance: float) -> It
         start = yield from small_newton(problem, problem.starting_coefficients(start))
     price = _price(problem)
     # Newton-CG copes badly with a squared hinge on nearly separable rows, so it takes over from one later.
-    patience = min(price, 40) if isinstance(problem.loss, Hinge) else 8
+    patience = min(price, 60 if isinstance(problem.loss, Hinge) else 25)
     # A start with a fit is Newton's own, from earlier on a path where dual ascent had already given up.
     if price > _CHEAP_FACTOR and _suits_dual_ascent(problem) and (start is None or start.fit is None):
         start = (yield from dual_ascent(problem, start, tolerance, patience)) or start

@@ -45,7 +45,9 @@ class ColumnModel(QuadraticModel):
         self._centre, self._constant = rows.design.centre[index], rows.design.constant
         self._lengths = columns.arrays[1] - columns.arrays[0]
         mean_squares = rows.frame.scales.variance[index] + self._centre**2
-        self._reach = radius * np.sqrt((self._lengths + 1) / (rows.count * np.where(mean_squares, mean_squares, 1)))[:, None]
+        self._reach = (
+            radius * np.sqrt((self._lengths + 1) / (rows.count * np.where(mean_squares, mean_squares, 1)))[:, None]
+        )
         self._totals = np.maximum(own.sum(axis=1), 1e-300)
         self._moments = np.concatenate(run_all(lambda block: block[1].row_moments(own), columns.blocks), axis=1)
 
@@ -162,7 +164,7 @@ def _sweep(
 ) -> tuple[float, float]:
     """Updates the coefficients in `order`, again and again until that gains little.
 
-    `terms` holds each coefficient's slope at the start, its column's weighted sum and mean, its curvature and its bounds.
+    `terms` holds each coefficient's first slope, its column's weighted sum and mean, its curvature and its bounds.
     Row i's slope for output k has moved by pulls[k, i], less weights[k, i] mean[i] in a softmax. `drift` is the slope
     of the intercept. Returns the last sweep's gain, and the furthest that it found a slope from where it should be.
     """

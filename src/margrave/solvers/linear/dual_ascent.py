@@ -9,6 +9,7 @@ is doing, and the copies are then averaged. That costs about one epoch in ten, a
 
 from collections.abc import Generator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from margrave.problems.linear.rows import LocalRows
 from margrave.runtime.threads import row_ranges, run_all
 from margrave.solvers.driver import Step
 from margrave.solvers.linear import dual_loops as loops
+from margrave.solvers.linear.easing import Easing
 
 _INTERCEPT_SHARE = 0.01  # of the median squared norm of the rows
 _TWO_LANES_FROM = 1 << 20
@@ -29,6 +31,11 @@ _ENTRIES_PER_MERGE = 1 << 24
 _CLASS_PADDING = 8
 _OVERFLOWING = 1e100
 _SHRINKING_MARGIN = 3.5
+# Rows that gained this many times the average are visited again, for up to an epoch's work.
+_HOT = 7.0
+_VISIT_COST = 40  # in rows
+# Easing is tried once an epoch leaves this share of the gap, and kept if it leaves less than that of a row's norm.
+_SLOW_EPOCH, _WORTH_EASING = 0.5, 0.6
 
 
 def dual_ascent(
@@ -39,6 +46,7 @@ def dual_ascent(
     if start is not None:
         state.resume(start)
     objective = least_seen = np.inf
+    easing_tried = False
     idle, try_below, last_gap = 0.0, tolerance * (1.7 if problem.loss == HINGE else 1), 1e-300
     while idle <= patience:
         idle += max(len(state.active) / state.rows.count, 0.1)
@@ -48,6 +56,9 @@ def dual_ascent(
             return None  # NaN or overflow, which the next solver will name.
         estimate = state.dual_estimate() + seen
         gap = seen * min(1.0, seen / last_gap) / max(estimate, seen, 1e-300)
+        if state.epochs >= 3 and seen > _SLOW_EPOCH * last_gap and not easing_tried:
+            state.ease()
+            easing_tried = True
         last_gap = max(seen, 1e-300)
         if seen < least_seen / 2:
             # Steady progress earns more time, since the alternative to a hinge's dual is so much slower.
@@ -79,9 +90,11 @@ class _State:
             norm = np.median(some.distances(np.zeros(rows.n_columns), np.ones(rows.n_columns)))
         self._constant = _INTERCEPT_SHARE * max(norm, 1 / self._pulls.mean()) * rows.has_intercept
         self.active: Ints = np.flatnonzero(rows.weights)
-        self._epochs, self._keep_within = 0, np.inf
+        self.epochs, self._keep_within = 0, np.inf
         # Each row's dual value, over minus its weight.
         self._shares = np.zeros((rows.count, loss.outputs))
+        self._gains, self._typical_pull = np.zeros(rows.count), float(norm * self._pulls.mean())
+        self._easing: Easing | None = None
         lanes = 2 if self._work() >= max(_TWO_LANES_FROM, 8 * rows.n_columns) else 1
         # A softmax's rows of coefficients are padded, and kept in float32, so that their updates vectorise.
         width = -(-loss.outputs // _CLASS_PADDING) * _CLASS_PADDING if loss.outputs > 1 else 1
@@ -99,11 +112,21 @@ class _State:
         if not self.dual_estimate() > 0:
             self._shares[:] = self._copies[:] = 0
 
+    def ease(self) -> None:
+        """Eases the frequent columns from now on, if they make up most of a row."""
+        loss = self.problem.loss
+        resistance = self._typical_pull + (loss.softness if isinstance(loss, Hinge) else 4.0)
+        squares = self.rows.design.moments(self._pulls)[1]
+        if not 0 < squares.max() < _OVERFLOWING:
+            return
+        easing = Easing(squares, resistance, self._copies[0])
+        if easing.share_left < _WORTH_EASING:
+            self._easing, self._constant = easing, self._constant * easing.share_left
+
     def epoch(self) -> float:
-        """Visits each active row once. Returns the sum of their gaps."""
-        self._epochs += 1
-        loops.shuffle(self.active, self._epochs)
-        outputs = self.problem.loss.outputs
+        """Visits each active row once, and the hot ones more. Returns the sum of their gaps."""
+        self.epochs += 1
+        loops.shuffle(self.active, self.epochs)
         work = self._work()
         if work < _TWO_LANES_FROM:
             self._copies = self._copies[:1]
@@ -112,31 +135,52 @@ class _State:
         for span in row_ranges(len(self.active), -(-len(self.active) // merges)):
             order = self.active[span]
             parts = [order[len(order) * k // lanes : len(order) * (k + 1) // lanes] for k in range(lanes)]
-            results += run_all(self._visit, zip(parts, self._copies, strict=True))
+            visit = partial(self._visit, lanes, self._keep_within)
+            results += run_all(visit, zip(parts, self._copies, strict=True))
             if lanes == 2:
                 loops.average(*self._copies.reshape(2, -1))
-        self._copies[:, -1, :outputs] += self._constant * (self._pulls @ self._shares)
-        if self.problem.loss == HINGE:
-            # The hinge feels the jitter of w at first order, and a running mean of w has half as much.
-            self._steady = self._copies[0] + (0.65 * (self._steady - self._copies[0]) if self._epochs > 8 else 0.0)
-        else:
-            self._steady = self._copies[0]
         self._keep_within = _SHRINKING_MARGIN * max(result[1] for result in results)
         self.active = self.active[self.active >= 0]
-        return sum(result[0] for result in results)
+        if self.epochs > 1 and len(self.active):
+            self._revisit_hot_rows()
+        return sum(result[0] for result in results) + self._move_anchors()
+
+    def _revisit_hot_rows(self) -> None:
+        """A few rows, such as near copies with different labels, can need a hundred times the visits of the rest."""
+        gains = self._gains[self.active]
+        usual = gains.mean()
+        hot = self.active[gains > _HOT * usual]
+        for number in range(len(self.active) // (len(hot) + _VISIT_COST) if len(hot) else 0):
+            loops.shuffle(hot, self.epochs + number)
+            self._visit(1, np.inf, (hot, self._copies[0]))
+            if self._gains[hot].sum() < 2 * usual * len(hot):
+                break
+        self._copies[1:] = self._copies[0]
+
+    def _move_anchors(self) -> float:
+        """Of the intercept and the eased columns. Returns the gap that lies in the latter."""
+        lag = 0.0 if self._easing is None else self._easing.follow(self._copies)
+        self._copies[:, -1, : self.problem.loss.outputs] += self._constant * (self._pulls @ self._shares)
+        if self.problem.loss == HINGE:
+            # The hinge feels the jitter of w at first order, and a running mean of w has half as much.
+            self._steady = self._copies[0] + (0.65 * (self._steady - self._copies[0]) if self.epochs > 8 else 0.0)
+        else:
+            self._steady = self._copies[0]
+        return lag * self.problem.penalty.l2
 
     def _work(self) -> float:
         return self._matrix.entries * len(self.active) / self.rows.count * (1 + (self.problem.loss.outputs - 1) / 8)
 
-    def _visit(self, lane: tuple[Ints, Floats]) -> tuple[float, float]:
+    def _visit(self, lanes: int, keep_within: float, lane: tuple[Ints, Floats]) -> tuple[float, float]:
         loss, (order, coefficients) = self.problem.loss, lane
-        common = order, self.rows.targets, self._pulls, self._constant, float(len(self._copies))
+        ease = np.empty(0) if self._easing is None else self._easing.factors
+        common = order, self.rows.targets, self._pulls, self._constant, float(lanes), ease, self._gains
         if isinstance(loss, Softmax):
             gap, worst = loops.visit_softmax(*self._matrix.arrays, *common, self._shares, coefficients), 0.0
         else:
             hinge = (loss.softness, loss.cap) if isinstance(loss, Hinge) else (loops.LOGISTIC, 1.0)
             state = self._shares.reshape(-1), coefficients.reshape(-1)
-            gap, worst = loops.visit_binary(*self._matrix.arrays, *common, *state, *hinge, self._keep_within)
+            gap, worst = loops.visit_binary(*self._matrix.arrays, *common, *state, *hinge, keep_within)
         return gap * self.problem.penalty.l2, worst
 
     def dual_estimate(self) -> float:

@@ -1,7 +1,8 @@
 """The compiled loops of dual coordinate ascent.
 
 A row's `share` times its `pull` is how much of the row is in w. `constant` is the squared value of the intercept's
-column, and `lanes` the factor by which a lane overstates its changes.
+column, and `lanes` the factor by which a lane overstates its changes. `ease` is empty, or an `Easing`'s factors.
+`gains` receives how much each row's visit gained.
 """
 
 import numpy as np
@@ -36,6 +37,8 @@ def visit_binary(
     pulls: Floats,
     constant: float,
     lanes: float,
+    ease: Floats,
+    gains: Floats,
     shares: Floats,
     coefficients: Floats,
     softness: float,
@@ -57,15 +60,21 @@ def visit_binary(
         prefetch(pulls, later)
         prefetch(shares, later)
         score, norm = intercept, constant
-        for entry in range(starts[i], stops[i]):
-            score += coefficients[indices[entry]] * values[entry]
-            norm += values[entry] * values[entry]
+        if len(ease):
+            for entry in range(starts[i], stops[i]):
+                score += coefficients[indices[entry]] * values[entry]
+                norm += values[entry] * values[entry] * ease[indices[entry]]
+        else:
+            for entry in range(starts[i], stops[i]):
+                score += coefficients[indices[entry]] * values[entry]
+                norm += values[entry] * values[entry]
         old, margin, stiffness = signs[i] * shares[i], signs[i] * score, relaxation * pulls[i] * norm
         if softness == LOGISTIC:
             wanted = 1 / (1 + np.exp(margin))
             curvature = (wanted + old) / 2 * (1 - (wanted + old) / 2)
             new = old + (wanted - old) / (1 + stiffness * curvature)
-            gap += pulls[i] * (wanted - old) ** 2 / (2 * curvature + 1e-300)
+            slope = (wanted - old) / (curvature + 1e-300)
+            gap += pulls[i] * (wanted - old) * slope / 2
         else:
             slack = 1 - margin
             wanted = min(max(slack, 0.0) / (softness + 1e-100), cap)
@@ -76,12 +85,17 @@ def visit_binary(
                 squares, moved = squares + slope**2, moved + 1
             elif abs(slope) > keep_within:
                 order[position] = -1
+        gains[i] = pulls[i] * (new - old) * slope
         if new != old:
             shares[i] = signs[i] * new
             change = signs[i] * (new - old) * pulls[i] * lanes
             intercept += constant * change
-            for entry in range(starts[i], stops[i]):
-                coefficients[indices[entry]] += change * values[entry]
+            if len(ease):
+                for entry in range(starts[i], stops[i]):
+                    coefficients[indices[entry]] += change * values[entry] * ease[indices[entry]]
+            else:
+                for entry in range(starts[i], stops[i]):
+                    coefficients[indices[entry]] += change * values[entry]
     coefficients[-1] = intercept
     return gap, np.sqrt(squares / moved)
 
@@ -97,6 +111,8 @@ def visit_softmax(
     pulls: Floats,
     constant: float,
     lanes: float,
+    ease: Floats,
+    gains: Floats,
     shares: Floats,
     coefficients: Floats,
 ) -> float:
@@ -112,7 +128,7 @@ def visit_softmax(
             scores[k] = coefficients[-1, k]
         for entry in range(starts[i], stops[i]):
             j, value = indices[entry], np.float32(values[entry])
-            norm += np.float64(value) ** 2
+            norm += np.float64(value) ** 2 * (ease[j] if len(ease) else 1.0)
             for k in range(width):
                 scores[k] += coefficients[j, k] * value
         largest, total = scores[0], 0.0
@@ -129,6 +145,7 @@ def visit_softmax(
             distance += moves[k] ** 2
         gap += pulls[i] * divergence / 2
         length = divergence / (divergence + _RELAXATION * pulls[i] * norm * distance + 1e-300)
+        gains[i] = pulls[i] * length * divergence
         for k in range(width):
             scores[k] = 0
         for k in range(n_classes):
@@ -136,7 +153,8 @@ def visit_softmax(
             scores[k] = length * moves[k] * pulls[i] * lanes
             coefficients[-1, k] += constant * scores[k]
         for entry in range(starts[i], stops[i]):
-            j, value = indices[entry], np.float32(values[entry])
+            j = indices[entry]
+            value = np.float32(values[entry] * (ease[j] if len(ease) else 1.0))
             for k in range(width):
                 coefficients[j, k] += scores[k] * value
     return gap

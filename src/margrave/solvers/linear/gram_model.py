@@ -1,4 +1,4 @@
-"""A quadratic model that holds its whole matrix. An update costs one of its rows, however many training rows there are."""
+"""A quadratic model that holds its whole matrix. An update costs a row of that, however tall the data."""
 
 import math
 

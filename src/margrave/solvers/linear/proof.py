@@ -42,7 +42,9 @@ class Prover:
         problem = self._problem
         excess = predicted / 2 / max(here.value, 1e-300)
         settled = step is None or not problem.exact_coefficients
-        settled = settled or (excess <= max(self._tolerance, self._try_below) and self._is_small(step, here.coefficients))
+        settled = settled or (
+            excess <= max(self._tolerance, self._try_below) and self._is_small(step, here.coefficients)
+        )
         # Only the sample's dual values move, so they move further, and the gap is that much larger than the excess.
         looseness = problem.rows.count / max(sample.count, 1)
         promising = step is None or (settled and excess * looseness <= self._try_below)
@@ -94,7 +96,9 @@ def corrected_bound(
     noise = cache(partial(rounding_noise, sample, slopes))
 
     # Under an L1 penalty, a slope that is off by this much costs the bound as much times ‖w‖₁.
-    slack = 0.4 * tolerance * penalty.l1 / max(penalty.l1 * np.abs(coefficients[:-1]).sum() / (here.value + 1e-300), 0.01)
+    slack = (
+        0.4 * tolerance * penalty.l1 / max(penalty.l1 * np.abs(coefficients[:-1]).sum() / (here.value + 1e-300), 0.01)
+    )
 
     def is_negligible(residual: Floats) -> bool:
         residual = np.maximum(residual, 0)
