@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import click
 import numpy as np
 import polars as pl
 import pytest
@@ -83,6 +84,14 @@ def test_a_table_is_written_as_its_name_says(margrave):
     assert margrave("fit cancer.csv -t 31 --drop 3-30 --scorecard --points points.tsv.gz").code == 0
     points = pl.read_csv(gzip.decompress(Path("points.tsv.gz").read_bytes()), separator="\t")
     assert set(points["column"]) == {"mean radius", "mean texture"}
+
+
+def test_a_narrow_terminal_cuts_no_figure_in_two(margrave, monkeypatch):
+    margrave("fit cancer.csv -t 31 --drop 3-30 --C inf -o m")
+    [row] = (line.split() for line in margrave("explain m").out.splitlines() if "mean texture" in line)
+    monkeypatch.setenv("COLUMNS", "50")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert row in (line.split() for line in click.unstyle(margrave("explain m").out).splitlines())
 
 
 def test_libsvm_text(margrave, data):

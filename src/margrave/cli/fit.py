@@ -1,6 +1,6 @@
 """The verbs that make a model."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,6 +9,9 @@ from margrave.cli.console import progress_bar, show, tell
 from margrave.cli.options import JSON, REPORT, Verb, option, reading_options, section, take_read_options
 from margrave.cli.outputs import check_outputs, report_bytes, write_table, write_together
 from margrave.errors import InputError
+
+if TYPE_CHECKING:
+    from margrave.tables.classifier import TableClassifier
 
 _MODEL_FILE = option("-o --output", "FILE", "Save the model.")
 
@@ -79,7 +82,7 @@ def demo(output: str | None, report: str | None, as_json: bool, save_table: str 
     show(classifier.result_, as_json, {"model": output, "report": report, "table": save_table})
 
 
-def _writers(classifier: Any, output: str | None, report: str | None) -> dict[str | None, Any]:
+def _writers(classifier: "TableClassifier", output: str | None, report: str | None) -> dict[str | None, Any]:
     from margrave.formats.model_file import write_model
 
     return {

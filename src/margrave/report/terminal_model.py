@@ -114,12 +114,13 @@ def _show_summary(page: Page, summary: Summary) -> None:
     )
     header = ["", "Coefficient", "Std. error", "p", "Odds ratio", f"{summary.confidence * 100:g}% interval", ""]
     has_odds = any(line.odds_ratio is not None for line in summary.coefficients)
-    shown = [k for k, wanted in enumerate((True, True, tested, tested, has_odds, tested, True)) if wanted]
+    has_notes = any(line.note for line in summary.coefficients)
+    shown = [k for k, wanted in enumerate((True, True, tested, tested, has_odds, tested, has_notes)) if wanted]
     for outcome in dict.fromkeys(line.outcome for line in summary.coefficients):
         page.heading(f"Effects on {outcome!r}", aside)
         rows = [_cells(line) for line in summary.coefficients if line.outcome == outcome]
         page.table(
-            [header[k] for k in shown], [[row[k] for k in shown] for row in rows], "".join("lrrrrll"[k] for k in shown)
+            [header[k] for k in shown], [[row[k] for k in shown] for row in rows], "".join("lrrrlll"[k] for k in shown)
         )
     page.gap()
     if summary.deviance is not None:
@@ -135,15 +136,15 @@ def _show_summary(page: Page, summary: Summary) -> None:
 
 def _cells(line: Coefficient) -> list[str]:
     ratio, low, high = line.odds_ratio_per_step()
-    step = "" if line.per == 1 or ratio is None else f"odds ratio per {line.per:,.10g}"
+    step = "" if line.per == 1 or ratio is None else f" per {line.per:,.10g}"
     return [
         line.term,
         figure(line.coef, 5),
         figure(line.std_error, 4),
         p_value(line.p_value),
-        figure(ratio, 4),
+        figure(ratio, 4) + step,
         MISSING if low is None and high is None else f"{figure(low, 4)} to {figure(high, 4)}",
-        "; ".join(filter(None, [step, line.note])),
+        line.note,
     ]
 
 

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Sequence
 
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -11,14 +11,14 @@ from rich.text import Text
 from margrave.report.terminal_text import printable
 
 _INDENT = 2
+_WIDEST_UNWRAPPED_CELL = 24
 # In a file or pipe, a long line is easier to search than a wrapped one.
 _UNWRAPPED = 10_000
 
 
 class Page:
     def __init__(self) -> None:
-        width = None if sys.stdout.isatty() else _UNWRAPPED
-        self._console = Console(width=width, markup=False, emoji=False, highlight=False)
+        self._console = _console(None if sys.stdout.isatty() else _UNWRAPPED)
 
     def title(self, text: str) -> None:
         self.sentence(text, "bold")
@@ -37,16 +37,24 @@ class Page:
         self._console.print()
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> None:
-        """`align` has an l or an r for each column."""
+        """`align` has an l or an r for each column. Only long text wraps: a figure is never cut in two."""
+        names, *cells = ([Text(printable(cell)) for cell in row] for row in (header, *rows))
+        widths = [max(cell.cell_len for cell in column) for column in zip(names, *cells, strict=True)]
         table = Table(box=None, show_header=any(header), header_style="dim", pad_edge=False)
-        for name, side in zip(header, align, strict=True):
-            table.add_column(Text(printable(name)), justify="left" if side == "l" else "right", overflow="fold")
-        for row in rows:
-            table.add_row(*(Text(printable(cell)) for cell in row))
-        self._indented(table)
+        for name, side, width in zip(names, align, widths, strict=True):
+            justify: JustifyMethod = "left" if side == "l" else "right"
+            table.add_column(name, justify=justify, overflow="fold", no_wrap=width <= _WIDEST_UNWRAPPED_CELL)
+        for row in cells:
+            table.add_row(*row)
+        self._indented(table, sum(min(width, _WIDEST_UNWRAPPED_CELL) + _INDENT for width in widths))
 
-    def _indented(self, content: Text | Table) -> None:
+    def _indented(self, content: Text | Table, least_width: int = 0) -> None:
+        console = self._console if least_width <= self._console.width else _console(least_width)
         # Rich pads each line to the width of the longest.
-        with self._console.capture() as captured:
-            self._console.print(Padding(content, (0, 0, 0, _INDENT), expand=False))
-        self._console.file.write("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
+        with console.capture() as captured:
+            console.print(Padding(content, (0, 0, 0, _INDENT), expand=False))
+        console.file.write("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
+
+
+def _console(width: int | None) -> Console:
+    return Console(width=width, markup=False, emoji=False, highlight=False)
