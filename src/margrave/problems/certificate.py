@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+PROVED = "The fit is proved optimal to within the tolerance."
+
 
 @dataclass(frozen=True)
 class Certificate:
@@ -18,7 +20,7 @@ def combined(parts: Sequence[Certificate]) -> Certificate:
     """The certificate for the sum of independent problems, such as class pairs."""
     objective = sum(part.objective for part in parts)
     excess = sum(part.gap * abs(part.objective) for part in parts)
-    worst = max(parts, key=lambda part: (not part.converged, part.gap))
+    worst = max(parts, key=lambda part: (not part.converged, part.message != PROVED, part.gap))
     return Certificate(objective, relative_gap(objective, objective - excess), worst.converged, worst.message)
 
 

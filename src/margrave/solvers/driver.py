@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from margrave.problems.certificate import Certificate
+from margrave.problems.certificate import PROVED, Certificate
 from margrave.runtime.threads import raise_if_cancelled
 
 Point = TypeVar("Point")
@@ -55,7 +55,7 @@ def drive(steps: Iterable[Step[Point]], stopping: Stopping) -> Solution[Point]:
 
     converged = bool(step.gap <= stopping.tolerance and step.settled)
     if converged:
-        message = "The fit is proved optimal to within the tolerance."
+        message = PROVED
     elif len(curve) == stopping.max_steps:
         message = f"Stopped at max_iter={stopping.max_steps}, before the optimum was proved. Raise max_iter."
     else:
