@@ -257,3 +257,17 @@ def test_the_linear_kernel_on_a_small_table_gives_the_linear_solvers_model(stora
     assert_allclose(ours.coef_, linear.coef_, atol=1e-5)
     assert_allclose(ours.margin_, linear.margin_, rtol=1e-5)
     assert ours.certificate_.objective == pytest.approx(linear.certificate_.objective, rel=1e-8)
+
+
+@pytest.mark.parametrize("fitted_on", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("kernel", ["rbf", lambda A, B: kernel_matrix(A, B)])
+def test_any_model_scores_rows_on_a_device(kernel, fitted_on):
+    X, y = blobs(100, 3)
+    X[::2] += 1e9 * (fitted_on is np.asarray)
+    model = SVC(kernel=kernel, gamma=1.0).fit(fitted_on(X), y)
+    assert_allclose(model.decision_function(xp.asarray(X, device=xp.Device("device1"))), model.decision_function(X))
+
+
+def test_another_librarys_array_on_the_cpu_is_read_as_numpys():
+    X, y = blobs(100, 3)
+    assert_array_equal(SVC().fit(xp.asarray(X), y).dual_coef_, SVC().fit(X, y).dual_coef_)

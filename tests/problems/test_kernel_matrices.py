@@ -1,3 +1,5 @@
+from functools import partial
+
 import array_api_strict as xp
 import numpy as np
 import pytest
@@ -28,8 +30,8 @@ INPUTS = {
 @pytest.mark.parametrize("kind", INPUTS)
 def test_every_form_of_the_matrix_matches_the_formula(kind, name):
     X, order = INPUTS[kind], np.random.RandomState(1).permutation(300)
-    like = xp.zeros(1, device=xp.Device("device1")) if kind == "device" else None
-    gram = gram_of(Kernel(name, 0.3, 3, 0.5), X, order, like)
+    placed = partial(xp.asarray, device=xp.Device("device1")) if kind == "device" else lambda rows: rows
+    gram = gram_of(Kernel(name, 0.3, 3, 0.5), placed(X), order)
     expected = kernel_matrix(X[order], X[order], name, 0.3, 3, 0.5)
     scale, everything = np.abs(expected).max(), np.arange(300)
     rows, columns, coef = everything[5:200], everything[::3], np.random.RandomState(2).randn(100, 2)
@@ -38,14 +40,14 @@ def test_every_form_of_the_matrix_matches_the_formula(kind, name):
     rough, stored = gram.rough(), StoredGram.of(gram, everything[::-1].copy())
     assert rough.dtype == stored.rough().dtype == np.float32
     forms = [gram, rough, stored, stored.rough(), StoredGram.of(rough, everything), cache.CachedGram(rough, everything)]
-    forms += [gram.against(X[order]), rough.against(X[order])] if kind != "device" else [gram.against(X[order])]
+    forms += [gram.against(placed(X[order]))] + ([] if kind == "device" else [rough.against(X[order])])
     for form in forms:
         error = (60 if kind == "wider than long" else 30) * np.finfo(form.dtype).eps * scale
         assert_allclose(form.product(rows, columns, coef[:, 0]), block @ coef[:, 0], atol=10 * error)
         assert_allclose(form.tile(rows, columns)[:, :100], block, atol=error)
         assert_allclose(form.tile(rows, rows)[:, :195], expected[np.ix_(rows, rows)], atol=error)
     assert_allclose(gram.product(rows, columns, coef), block @ coef, atol=1e-13 * scale)
-    few = gram.against(X[order[:3]]).product(everything[:3], columns, coef)
+    few = gram.against(placed(X[order[:3]])).product(everything[:3], columns, coef)
     assert_allclose(few, expected[:3, columns] @ coef, atol=1e-13 * scale)
 
 

@@ -1,11 +1,7 @@
 """The kernel support vector classifier."""
 
-from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
-
-from margrave.errors import InputError
 from margrave.estimators.inputs import training_set
 from margrave.estimators.parameters import check_parameters
 from margrave.estimators.svc_base import RULES, TOLERANCE, KernelClassifier
@@ -14,10 +10,9 @@ from margrave.estimators.svc_folds import FoldFitter
 from margrave.estimators.svc_linear import LinearKernelSVC, suits_tiles
 from margrave.estimators.svc_task import KernelTask
 from margrave.problems.kernel.function import Kernel
-from margrave.problems.kernel.stored import StoredGram
 from margrave.runtime.threads import single_threaded_blas
 from margrave.scoring.scorer import Scheme
-from margrave.solvers.kernel.solve import TILE_STEPS, Fit
+from margrave.solvers.kernel.inner_products import solve_on_tiles
 
 
 class SVC(KernelClassifier):
@@ -98,20 +93,17 @@ class SVC(KernelClassifier):
         fitter = FoldFitter(task, task.gram(kernel)) if self.probability else None
         self._fit_all_rows(task, kernel, self.C, spread, fitter)
         if fitter:
-            self._calibrate(task, fitter.held_out_scores(self.C, self._stopping(TOLERANCE)))
+            self._calibrate_on_folds(fitter)
 
     def _fit_linear_on_tiles(self, task: KernelTask) -> bool:
-        """False where inner products keep too few digits for a proof, as on columns of very different sizes."""
-        kernel, stopping = Kernel("linear"), self._stopping(TOLERANCE)
-        try:
-            gram = StoredGram.of(task.gram(kernel), np.argsort(task.codes, kind="stable"))
-        except InputError:
-            return False
-        on_tiles = replace(stopping, max_steps=min(stopping.max_steps or TILE_STEPS, TILE_STEPS))
-        fit = Fit(gram, task.duals(task.weights[None], self.C), on_tiles)
-        (solution,) = fit.run()
-        if solution.certificate.converged:
-            self._finish(task, kernel, self.C, fit.models, [solution])
+        """Whether that gave a proof."""
+        kernel, duals = Kernel("linear"), task.duals(task.weights[None], self.C)
+        found = solve_on_tiles(task.X, task.distinct.first, duals, self._stopping(TOLERANCE))
+        if found is not None:
+            self._finish(task, kernel, self.C, found[0], [found[1]])
             if self.probability:
-                self._calibrate(task, FoldFitter(task, gram).held_out_scores(self.C, stopping))
-        return solution.certificate.converged
+                self._calibrate_on_folds(FoldFitter(task, task.gram(kernel)))
+        return found is not None
+
+    def _calibrate_on_folds(self, fitter: FoldFitter) -> None:
+        self._calibrate(fitter.task, fitter.held_out_scores(self.C, self._stopping(TOLERANCE)))

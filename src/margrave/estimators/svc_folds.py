@@ -14,20 +14,20 @@ from margrave.runtime.threads import row_ranges
 from margrave.scoring.kernel import pair_outputs
 from margrave.solvers.driver import Stopping
 from margrave.solvers.kernel.solve import Fit
+from margrave.solvers.kernel.storing import SMALL_MATRIX
 from margrave.solvers.kernel.warm_start import with_larger_penalties
 
 # Coefficients with a larger norm than this, in feature space, would carry float32 rounding into the third digit.
 _ROUGH_NORM = 1e4
 # Up to this many points, float32 saves too little to give up an exact finish.
 _FEW_POINTS = 512
-_SMALL_MATRIX = 2048
 
 
 class FoldFitter:
     def __init__(self, task: KernelTask, gram: Gram) -> None:
         self.task, count = task, len(gram)
-        self.steering = gram if count <= _FEW_POINTS or isinstance(gram, StoredGram) else gram.rough()
-        if self.steering.worth_storing(count) or (count <= _SMALL_MATRIX and not isinstance(gram, StoredGram)):
+        self.steering = gram if count <= _FEW_POINTS else gram.rough()
+        if self.steering.worth_storing(count) or (count <= SMALL_MATRIX and not isinstance(gram, StoredGram)):
             self.steering = StoredGram.of(self.steering, np.arange(count))
         self.gram = self.steering if self.steering.dtype == np.float64 else gram
 

@@ -50,7 +50,7 @@ class KernelTask:
         raise InputError(f'The values of X are too {size} for gamma="scale" to be a float. Scale the columns.')
 
     def gram(self, kernel: Kernel) -> Gram:
-        return gram_of(kernel, self.X, self.distinct.first, like=self.data.X)
+        return gram_of(kernel, self.X if self.precomputed else self.data.X, self.distinct.first)
 
     def calibration_folds(self) -> list[Fold]:
         keys = self.X @ self.data.sample_weights if self.precomputed else self.distinct.point_of.astype(np.float64)

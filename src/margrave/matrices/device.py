@@ -21,6 +21,9 @@ def namespace(array: Array) -> Any:
 def to_host(array: Array) -> Any:
     if not is_device_array(array):
         return array
+    if array_api_compat.is_torch_array(array):
+        # PyTorch exports neither a tensor that records gradients, nor one that is not on the thread's current GPU.
+        return array.numpy(force=True)
     return np.from_dlpack(array, device="cpu")
 
 
@@ -28,7 +31,7 @@ def beside(other: Array, array: Array) -> Array:
     """The host `array`, on the device where `other` is."""
     if not is_device_array(other):
         return array
-    return namespace(other).asarray(np.ascontiguousarray(array), device=array_api_compat.device(other))
+    return namespace(other).asarray(np.require(array, requirements="CW"), device=array_api_compat.device(other))
 
 
 def take_rows(X: Features, rows: Ints | slice) -> Features:
@@ -38,19 +41,34 @@ def take_rows(X: Features, rows: Ints | slice) -> Features:
 
 
 def on_device(X: Features, device: str | None) -> Features:
-    """X where the `device` parameter asks for it. None leaves it where it is."""
-    if device != "cuda":
-        return X if device is None else to_host(X)
-    if is_device_array(X) and "cuda" in str(array_api_compat.device(X)).lower():
-        return X
-    if not (isinstance(X, np.ndarray) or is_device_array(X)):
+    """X where the `device` parameter asks for it. None leaves it on any accelerator that can compute in float64."""
+    if is_device_array(X):
+        X = X.detach() if array_api_compat.is_torch_array(X) else X
+        place = str(array_api_compat.device(X)).lower()
+        if device == "cpu" or "cpu" in place or not _has_float64(X) or (device == "cuda" and "cuda" not in place):
+            X = to_host(X)
+    if device == "cuda" and not is_device_array(X):
+        X = _on_gpu(X)
+    if array_api_compat.is_cupy_array(X) and (X.device.id or namespace(X).cuda.Device().id):
+        # CuPy computes on the calling thread's current GPU, which in a pool thread is the first.
+        raise InputError("With CuPy, only the first visible GPU can be used. Choose it with CUDA_VISIBLE_DEVICES.")
+    return X
+
+
+def _has_float64(X: Array) -> bool:
+    return "float64" in namespace(X).__array_namespace_info__().dtypes(device=array_api_compat.device(X))
+
+
+def _on_gpu(X: Features) -> Array:
+    if not isinstance(X, np.ndarray):
         raise InputError('device="cuda" needs a dense array in memory. Leave out the device for other input.')
     try:
         import cupy
-
-        cupy.cuda.runtime.getDeviceCount()
     except ImportError:
         raise InputError('device="cuda" needs an NVIDIA GPU and CuPy: install Margrave\'s "gpu" extra.') from None
-    except RuntimeError as error:
+    try:
+        # A product also loads the CUDA libraries, which may be missing where the driver is not.
+        cupy.ones((2, 2)) @ cupy.ones((2, 2))
+    except (ImportError, OSError, RuntimeError) as error:
         raise InputError(f'device="cuda" was asked for, but there is no usable GPU: {error}') from None
-    return cupy.asarray(to_host(X))
+    return cupy.asarray(X)

@@ -25,7 +25,7 @@ class DeviceMatrix(Matrix):
         return self._fetch(self._array @ self._send(coef))
 
     def transposed_times(self, values: Floats) -> Floats:
-        return self._fetch(self._array.mT @ self._send(values))
+        return self._fetch(self._array.T @ self._send(values))
 
     def moments(self, weights: Floats) -> Floats:
         xp, array, sent = self._xp, self._array, self._send(weights)
@@ -41,12 +41,12 @@ class DeviceMatrix(Matrix):
             roots = self._send(np.sqrt(weights[span])[:, None])
             scaled = (block._array - self._send(centre)) * self._send(scale)
             rows = self._xp.concat([scaled * roots, roots], axis=1)
-            total += self._fetch(rows.mT @ rows)
+            total += self._fetch(rows.T @ rows)
         return np.tril(total).astype(dtype)
 
     def row_gram(self, scale: Floats) -> Floats:
         scaled = self._array * self._send(scale)
-        return self._fetch(scaled @ scaled.mT)
+        return self._fetch(scaled @ scaled.T)
 
     def rows(self, index: Ints | slice) -> "DeviceMatrix":
         return DeviceMatrix(take_rows(self._array, index))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from margrave.arrays import Features, Floats, Ints
-from margrave.matrices.device import is_device_array, to_host
+from margrave.matrices.device import beside, is_device_array, take_rows, to_host
 from margrave.problems.kernel.function import Kernel
 from margrave.runtime.threads import run_all, single_threaded_blas
 from margrave.scoring.linear import LinearMachine
@@ -37,9 +37,9 @@ class KernelMachine:
         """(rows, outputs), always in float64."""
         if self.kernel.name == "precomputed":
             return np.asarray(to_host(X)[:, self.support] @ self.coef_by_output().T + self.intercept)
-        if is_device_array(X):
-            return self._scores(self._new_gram(like=X), to_host(X))
-        return self._scores(self._gram, X)
+        if is_device_array(X) and isinstance(self.vectors, np.ndarray):
+            return self._scores(_gram_among(self.kernel, beside(X, self.vectors)), X)
+        return self._scores(self._gram, to_host(X))
 
     def rough_scores(self, X: Features) -> tuple[Floats, float]:
         """Scores by float32 where that is faster, and a generous bound on how far they are from `scores`."""
@@ -61,7 +61,7 @@ class KernelMachine:
 
     def _scores(self, gram: "Gram", X: Features) -> Floats:
         def score_block(block: slice) -> Floats:
-            against = gram.against(X if len(blocks) == 1 else X[block])
+            against = gram.against(X if len(blocks) == 1 else take_rows(X, block))
             rows = np.arange(len(against))
             if len(rows) * len(self.intercept) * len(self.support) <= _FEW_TERMS:
                 return against.product(rows, np.arange(len(self.support)), self._by_vector)
@@ -86,12 +86,7 @@ class KernelMachine:
 
     @cached_property
     def _gram(self) -> "Gram":
-        return self._new_gram()
-
-    def _new_gram(self, like: Features = None) -> "Gram":
-        from margrave.problems.kernel.choice import gram_of
-
-        return gram_of(self.kernel, self.vectors, np.arange(self.vectors.shape[0]), like)
+        return _gram_among(self.kernel, self.vectors)
 
     @cached_property
     def _by_vector(self) -> Floats:
@@ -109,6 +104,12 @@ class KernelMachine:
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out the cached properties."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def _gram_among(kernel: Kernel, vectors: Features) -> "Gram":
+    from margrave.problems.kernel.choice import gram_of  # It imports Numba, which a linear model does without.
+
+    return gram_of(kernel, vectors, np.arange(vectors.shape[0]))
 
 
 def leads(scores: Floats, decisions: Floats, pairwise: bool) -> Floats:

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from margrave.arrays import Features, Floats, Ints
 from margrave.errors import InputError
-from margrave.matrices.device import is_device_array
+from margrave.matrices.device import is_device_array, take_rows, to_host
 from margrave.problems.kernel.dense import DenseGram
 from margrave.problems.kernel.device import DeviceGram
 from margrave.problems.kernel.formula import FormulaGram
@@ -26,21 +26,19 @@ _LARGEST_RADIUS = 1e100
 _SMALL_ENTRIES = 1 << 16
 
 
-def gram_of(kernel: Kernel, X: Features, rows: Ints, like: Features = None) -> Gram:
+def gram_of(kernel: Kernel, X: Features, rows: Ints) -> Gram:
     """The float64 kernel matrix among those rows of X, which become points 0, 1, 2...
 
-    X is on the host. Values of a built-in kernel are computed on the device where `like` is.
+    Values of a built-in kernel are computed on the device where X is.
     """
     if kernel.name == "precomputed":
         return StoredGram(X, rows, np.dtype(np.float64))
     if kernel.function is not None:
-        points = X[rows]
-        return FunctionGram(kernel.function, points, points)
+        return FunctionGram(kernel.function, take_rows(X, rows))
     formula = Kernel("poly", degree=1) if kernel.name == "linear" else kernel
-    gram = _formula_gram(formula, X, rows, like)
+    gram = _formula_gram(formula, X, rows)
     if kernel.name == "rbf" and not gram.cancellation < _CANCELLATION_LIMIT:
-        points = X[rows]
-        direct = FunctionGram(partial(_rbf_by_differences, kernel.gamma), points, points)
+        direct = FunctionGram(partial(_rbf_by_differences, kernel.gamma), take_rows(X, rows))
         direct.definite = True
         return direct
     if not max(gram.radii.max(initial=0), gram.cancellation) < _LARGEST_RADIUS:
@@ -48,15 +46,15 @@ def gram_of(kernel: Kernel, X: Features, rows: Ints, like: Features = None) -> G
     return indexed_if_rare(gram) if isinstance(gram, SparseGram) else gram
 
 
-def _formula_gram(kernel: Kernel, X: Features, rows: Ints, like: Features) -> FormulaGram:
+def _formula_gram(kernel: Kernel, X: Features, rows: Ints) -> FormulaGram:
     n_features = X.shape[1]
     if sp.issparse(X) and (X.shape[0] * n_features <= _SMALL_ENTRIES or 4 * X.nnz > X.shape[0] * n_features):
         X = X.toarray()
     sampled = _SAMPLE_ROWS if sp.issparse(X) else min(_SAMPLE_ROWS, max(7, _SAMPLE_ENTRIES // n_features))
-    sample = X[rows[:: 1 + len(rows) // sampled]]
+    sample = to_host(take_rows(X, rows[:: 1 + len(rows) // sampled]))
     centre = _medians(sample) if kernel.name == "rbf" and len(rows) else np.zeros(n_features)
-    if is_device_array(like):
-        return DeviceGram(kernel, centre, X, rows, like)
+    if is_device_array(X):
+        return DeviceGram(kernel, centre, X, rows)
     if sp.issparse(X) or np.count_nonzero(sample != centre) <= len(sample) * (16 + n_features / 5):
         return SparseGram(kernel, centre, X, rows)
     return DenseGram(kernel, centre, X, rows)

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable
+import threading
 from typing import Self
 
 import numpy as np
@@ -12,8 +12,12 @@ from margrave.matrices.device import beside, namespace, take_rows, to_host
 from margrave.problems.kernel import loops
 from margrave.problems.kernel.formula import FormulaGram
 from margrave.problems.kernel.function import Kernel
-from margrave.problems.kernel.tiles import empty_tile, read_only
-from margrave.runtime.threads import row_ranges
+from margrave.problems.kernel.tiles import empty_tile
+from margrave.runtime.threads import raise_if_cancelled, row_ranges
+
+_TILE_ENTRIES = 1 << 25
+# A device runs one product at a time anyway. Taking turns keeps every thread from holding a large tile there.
+_TURN = threading.Lock()
 
 
 class DeviceGram(FormulaGram):
@@ -21,12 +25,11 @@ class DeviceGram(FormulaGram):
 
     cost = 0.1
     rows_each = 1 << 15
-    columns_each = 1 << 11
+    columns_each = 1 << 12
 
-    def __init__(self, kernel: Kernel, centre: Floats, X: Floats, rows: Ints, like: Array) -> None:
+    def __init__(self, kernel: Kernel, centre: Floats, X: Array, rows: Ints) -> None:
         super().__init__(kernel, centre)
-        self.like = like
-        self.left, self.norms = self._uploaded(X, rows)
+        self.left, self.norms = self._prepared(take_rows(X, rows))
         self.right = self.left
 
     def __len__(self) -> int:
@@ -34,39 +37,50 @@ class DeviceGram(FormulaGram):
 
     def against(self, X: Features) -> Self:
         twin = copy.copy(self)
-        twin.left = self._uploaded(X, np.arange(len(X)))[0]
+        twin.left = self._prepared(X)[0]
         return twin
 
     def tile(self, rows: Ints, columns: Ints) -> Floats:
         tile = empty_tile(len(rows), len(columns), self.dtype)
-        tile[:, : len(columns)] = to_host(self._values(rows, self._columns(columns)))
+        tile[:, : len(columns)] = to_host(self._values(take_rows(self.left, rows), self._columns(columns)))
         return tile
 
-    def _multiplier(self, columns: Ints, coef: Floats) -> Callable[[Ints], Floats]:
-        right, weights = self._columns(columns), beside(self.like, coef.astype(self.dtype))
-        return lambda rows: to_host(self._values(rows, right) @ weights)
+    def square(self, points: Ints) -> Floats:
+        return self.tile(points, points)
 
-    def pieces(self, n_rows: int, n_columns: int) -> list[slice]:
-        return row_ranges(n_rows, self.rows_each)
-
-    def _columns(self, columns: Ints) -> Array:
-        """Transposed, and with the last two features swapped, so that each offset meets a 1."""
-        block = take_rows(self.right, columns)
-        return namespace(block).concat([block[:, :-2], block[:, -1:], block[:, -2:-1]], axis=1).mT
-
-    def _values(self, rows: Ints, right: Array) -> Array:
-        xp, z = namespace(right), take_rows(self.left, rows) @ right
-        if self.shape == loops.RBF:
-            return xp.exp(z * math.log(2))
-        return xp.tanh(z * (math.log(2) / 2)) if self.shape == loops.SIGMOID else z**self.shape
+    def product(self, rows: Ints, columns: Ints, coef: Floats) -> Floats:
+        """Waits for the device once for each piece of the rows, and so still hears Ctrl-C."""
+        sums, xp = np.zeros((len(rows), *coef.shape[1:])), namespace(self.left)
+        if not len(rows) or not len(columns):
+            return sums
+        right, weights = self._columns(columns), beside(self.left, coef.astype(self.dtype))
+        parts = row_ranges(len(columns), self.columns_each)
+        for piece in row_ranges(len(rows), _TILE_ENTRIES // max(parts[0].stop, self.left.shape[1])):
+            raise_if_cancelled()
+            with _TURN:
+                left = take_rows(self.left, rows[piece])
+                terms = (self._values(left, right[:, part]) @ weights[part, ...] for part in parts)
+                sums[piece] = to_host(sum(xp.astype(term, xp.float64) for term in terms))
+        return sums
 
     def cast(self, dtype: np.dtype) -> Self:
-        twin, xp = super().cast(dtype), namespace(self.like)
+        twin, xp = super().cast(dtype), namespace(self.right)
         twin.left = twin.right = xp.astype(self.right, getattr(xp, dtype.name))
         return twin
 
-    def _uploaded(self, X: Floats, rows: Ints) -> tuple[Array, Floats]:
-        block, norms = np.ones((len(rows), X.shape[1] + 2), self.dtype), np.empty(len(rows))
-        loops.dense_rows(read_only(X), rows, 0, self.centre, self.scale, block, norms)
-        block[:, -2] = self._offsets(norms)
-        return beside(self.like, block), norms
+    def _columns(self, columns: Ints) -> Array:
+        """Transposed, with the last two features swapped so that each offset meets a 1, and scaled for `_values`."""
+        block = take_rows(self.right, columns)
+        swapped = namespace(block).concat([block[:, :-2], block[:, -1:], block[:, -2:-1]], axis=1).T
+        return swapped * {loops.RBF: math.log(2), loops.SIGMOID: math.log(2) / 2}.get(self.shape, 1.0)
+
+    def _values(self, left: Array, right: Array) -> Array:
+        xp, z = namespace(right), left @ right
+        return xp.exp(z) if self.shape == loops.RBF else xp.tanh(z) if self.shape == loops.SIGMOID else z**self.shape
+
+    def _prepared(self, X: Array) -> tuple[Array, Floats]:
+        xp = namespace(X)
+        block = (xp.astype(X, xp.float64, copy=False) - beside(X, self.centre)) * self.scale
+        norms = to_host(xp.sum(block * block, axis=1))
+        extra = np.column_stack([self._offsets(norms), np.ones(len(norms))])
+        return xp.concat([block, beside(X, extra)], axis=1), norms

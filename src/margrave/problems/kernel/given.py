@@ -1,5 +1,6 @@
 """The matrix of a kernel that is given as a Python function."""
 
+import copy
 from collections.abc import Callable
 
 import numpy as np
@@ -7,6 +8,7 @@ import scipy.sparse as sp
 
 from margrave.arrays import Features, Floats, Ints
 from margrave.errors import InputError
+from margrave.matrices.device import to_host
 from margrave.problems.kernel.gram import Gram
 from margrave.problems.kernel.tiles import empty_tile
 
@@ -17,14 +19,17 @@ class FunctionGram(Gram):
     cost = 50.0
     rows_each = columns_each = 512
 
-    def __init__(self, function: Callable[[Features, Features], Features], left: Features, right: Features) -> None:
-        self.function, self.left, self.right = function, left, right
+    def __init__(self, function: Callable[[Features, Features], Features], points: Features) -> None:
+        self.function, self.right = function, to_host(points)
+        self.left = self.right
 
     def __len__(self) -> int:
         return int(self.left.shape[0])
 
     def against(self, X: Features) -> "FunctionGram":
-        return FunctionGram(self.function, X, self.right)
+        twin = copy.copy(self)
+        twin.left = to_host(X)
+        return twin
 
     def tile(self, rows: Ints, columns: Ints) -> Floats:
         values = self.function(self.left[rows].astype(np.float64), self.right[columns].astype(np.float64))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from margrave.arrays import Ints
 from margrave.problems.kernel.dual import Dual, Duals
 from margrave.problems.kernel.gram import Gram
 from margrave.problems.kernel.stored import StoredGram
@@ -17,9 +18,8 @@ _FEW_POINTS = 1500
 # The share of its matrix that a problem too large for one tile will typically compute.
 _VISITED = 0.3
 # Cheap values are stored only to save calls from Python, which matters if the matrix or the problems are this small.
-_SMALL_MATRIX = 2048
+SMALL_MATRIX = 2048
 _TINY_PROBLEM = 160
-_IN_CACHE = 512
 
 
 def shared_by(duals: Duals, gram: Gram) -> Gram:
@@ -29,14 +29,16 @@ def shared_by(duals: Duals, gram: Gram) -> Gram:
     sizes, count = duals.sizes(), len(gram)
     if count**2 > sizes**2 @ np.where(sizes <= LARGEST, 1, _VISITED):
         return gram
-    if gram.worth_storing(count) or count <= _SMALL_MATRIX or (sizes.mean() < _TINY_PROBLEM and gram.can_store(count)):
-        if count <= _IN_CACHE:
-            return StoredGram.of(gram, np.arange(count))
-        # In order of first use, each class's points lie together, so a pair's tile is read from few cache lines.
-        first_use = np.zeros(count, np.intp)
-        first_use[duals.joined.points[::-1]] = np.arange(duals.starts[-1], 0, -1)
-        return StoredGram.of(gram, np.argsort(first_use))
+    if gram.worth_storing(count) or count <= SMALL_MATRIX or (sizes.mean() < _TINY_PROBLEM and gram.can_store(count)):
+        return StoredGram.of(gram, in_order_of_use(duals, count))
     return gram
+
+
+def in_order_of_use(duals: Duals, n_points: int) -> Ints:
+    """This puts each class's points together, so that a pair's tile is read from few cache lines."""
+    first_use = np.zeros(n_points, np.intp)
+    first_use[duals.joined.points[::-1]] = np.arange(duals.starts[-1], 0, -1)
+    return np.argsort(first_use)
 
 
 def matrices_for(gram: Gram, dual: Dual) -> tuple[Gram, Gram]:
