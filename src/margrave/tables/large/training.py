@@ -35,6 +35,7 @@ from margrave.tables.training.holdout import plan_holdout, row_keys, split_manne
 from margrave.tables.training.in_memory import TestTable, evaluate_on_table, train
 from margrave.tables.training.preparing import Preparer
 from margrave.tables.training.recipe import Recipe
+from margrave.tables.training.shortcuts import enough_folds
 from margrave.wording import counted
 
 
@@ -95,8 +96,8 @@ def _tuned_on_sample(
     account.warnings += leak_warnings(data)
     account.notes.append(f"The columns were learned, and any tuning done, on a sample of {counted(len(rows), 'row')}.")
     recipe = Recipe.of(settings, target, "logistic" if settings.model == "logistic" else "linear-svm")
-    # With nothing to tune, no folds are needed: the validation part does the rest of their work.
-    return fit_on_folds(recipe, data, [] if recipe.is_settled else folds, prepare), division
+    # The folds serve only for tuning: the validation part does the rest of their work.
+    return fit_on_folds(recipe, data, [] if recipe.is_settled else enough_folds(recipe, data, folds), prepare), division
 
 
 def _solved_and_tested(tuned: Fit, store: Store, account: Account, test: TestTable | None) -> Fit:
