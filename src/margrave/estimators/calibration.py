@@ -1,6 +1,7 @@
 """Platt scaling: the line that turns an SVM's held-out scores into log-odds."""
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -33,11 +34,41 @@ def rescaled_log_loss(scores: Floats, codes: Ints, weights: Floats, n_classes: i
 
 def _lines(scores: Floats, codes: Ints, weights: Floats, n_classes: int, scheme: Scheme, free_offset: bool) -> Floats:
     """For each two-class problem: a slope, an offset, their weighted log loss, and the total weight."""
-    lines = np.empty((scores.shape[1], 4))
-    for column, problem in enumerate(binary_problems(codes, n_classes, scheme)):
-        own = np.array([scores[problem.rows, column], problem.signs, weights[problem.rows]], np.float64)
-        lines[column] = _best_line(own[0], own[1], own[2], free_offset) if len(problem.signs) else (1, 0, 0, 0)
+    lines = np.tile([1.0, 0.0, 0.0, 0.0], (scores.shape[1], 1))
+    labelled = np.array(scores.T, np.float64, order="C"), codes.astype(np.intp), weights.astype(np.float64)
+    _each_line(*labelled, _sides(n_classes, scheme), free_offset, np.empty((3, len(codes))), lines)
     return lines
+
+
+@cache
+def _sides(n_classes: int, scheme: Scheme) -> Ints:
+    """(problems, classes): each class's sign in each problem, or 0 where it takes no part."""
+    problems = binary_problems(np.arange(n_classes), n_classes, scheme)
+    sides = np.zeros((len(problems), n_classes), np.int8)
+    for own, problem in zip(sides, problems, strict=True):
+        own[problem.rows] = problem.signs
+    return sides
+
+
+@kernel
+def _each_line(
+    scores: Floats, codes: Ints, weights: Floats, sides: Ints, free_offset: bool, own: Floats, lines: Floats
+) -> None:
+    """Gathers each problem's rows into `own`. One with none keeps its line."""
+    own_scores, signs, own_weights = own[0], own[1], own[2]
+    for problem in range(len(sides)):
+        count = 0
+        for row in range(len(codes)):
+            sign = sides[problem, codes[row]]
+            if sign != 0:
+                own_scores[count] = scores[problem, row]
+                signs[count] = sign
+                own_weights[count] = weights[row]
+                count += 1
+        if count > 0:
+            line = _best_line(own_scores[:count], signs[:count], own_weights[:count], free_offset)
+            for k in range(len(line)):
+                lines[problem, k] = line[k]
 
 
 @kernel

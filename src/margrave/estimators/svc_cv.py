@@ -19,12 +19,16 @@ from margrave.estimators.svc_folds import FoldFitter
 from margrave.estimators.svc_linear import LinearKernelSVCCV
 from margrave.estimators.svc_task import KernelTask
 from margrave.problems.kernel.function import Kernel
-from margrave.runtime.threads import single_threaded_blas
+from margrave.runtime.threads import run_all, single_threaded_blas
+from margrave.scoring.kernel import KernelMachine
 from margrave.scoring.scorer import Scheme
 from margrave.solvers.driver import Stopping
 
 _C_RANGE = (0.1, 1000.0)
 _GAMMA_RANGE = (1 / 16, 16.0)  # times the value of gamma="scale"
+
+# One fold's tables, intercepts and scores, for all the Cs.
+FoldResult = tuple[Floats, Floats, Floats]
 
 
 class SVCCV(KernelClassifier):
@@ -132,17 +136,26 @@ class SVCCV(KernelClassifier):
         jobs = [partial(_fold_results, self._kernel(gamma), ledger.folds, Cs, stopping) for gamma in gammas]
         found = on_cluster(task, [partial(_listed, job) for job in jobs]) if spread else [job(task) for job in jobs]
         for gamma, results in zip(gammas, found, strict=True):
-            for number, (tables, intercepts, scores) in enumerate(results):
-                weights = task.data.weights * np.bincount(ledger.folds[number].train, minlength=len(task.data.rows))
-                for k, C in enumerate(Cs.tolist()):
-                    machine = partial(task.machine, self._kernel(gamma), tables[k], intercepts[k], C, weights)
-                    ledger.record(number, (gamma, C), scores[task.distinct.point_of, k], machine)
+            for fold, result in enumerate(results):
+                run_all(partial(self._record_fold, task, ledger, fold, gamma, Cs, result), range(len(Cs)))
+
+    def _record_fold(
+        self, task: KernelTask, ledger: Ledger, fold: int, gamma: float, Cs: Floats, result: FoldResult, k: int
+    ) -> None:
+        """At the kth value of C."""
+        (tables, intercepts, scores), C = result, float(Cs[k])
+
+        def machine() -> KernelMachine:
+            weights = task.data.weights * np.bincount(ledger.folds[fold].train, minlength=len(task.data.rows))
+            return task.machine(self._kernel(gamma), tables[k], intercepts[k], C, weights)
+
+        ledger.record(fold, (gamma, C), scores[task.distinct.point_of, k], machine)
 
 
 def _fold_results(
     kernel: Kernel, folds: Sequence[Fold], Cs: Floats, stopping: Stopping, task: KernelTask
-) -> Iterator[tuple[Floats, Floats, Floats]]:
-    """Each fold's tables, intercepts and scores for all the Cs. One fold's scores are held at a time."""
+) -> Iterator[FoldResult]:
+    """One fold's scores are held at a time."""
     fitter = FoldFitter(task, task.gram(kernel))
     for tables, intercepts in zip(*fitter.fit(folds, Cs, stopping), strict=True):
         yield tables, intercepts, fitter.scores(tables, intercepts, np.arange(len(task.codes)))

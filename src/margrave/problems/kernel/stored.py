@@ -9,7 +9,9 @@ from margrave.arrays import Floats, Ints
 from margrave.problems.kernel.gram import Gram
 from margrave.problems.kernel.loops import stored_product, stored_tile
 from margrave.problems.kernel.tiles import empty_tile, read_only
-from margrave.runtime.threads import run_all
+from margrave.runtime.threads import row_ranges, run_all
+
+_LINES_EACH = 128
 
 
 class StoredGram(Gram):
@@ -51,11 +53,18 @@ class StoredGram(Gram):
         return self.whole[1] if self.whole is not None and self.whole[0] is points else super().square(points)
 
     def product(self, rows: Ints, columns: Ints, coef: Floats) -> Floats:
-        if coef.ndim == 2 or 8 * len(rows) < len(self.matrix):
+        if 8 * len(rows) < len(self.matrix):
             return super().product(rows, columns, coef)
-        sums, sources = np.zeros(len(self.matrix)), self.place[columns]
-        pieces = self.pieces(len(sums), len(columns))
-        run_all(lambda piece: stored_product(self.matrix, piece.start, sources, coef, sums[piece]), pieces)
+        sums, sources = np.zeros((len(self.matrix), *coef.shape[1:])), self.place[columns]
+
+        def multiply(piece: slice) -> None:
+            if coef.ndim == 1:
+                stored_product(self.matrix, piece.start, sources, coef, sums[piece])
+                return
+            for part in row_ranges(len(sources), _LINES_EACH):
+                sums[piece] += self.matrix[sources[part], piece].astype(np.float64, copy=False).T @ coef[part]
+
+        run_all(multiply, self.pieces(len(sums), len(columns)))
         return sums[self.place[rows]]
 
     def _multiplier(self, columns: Ints, coef: Floats) -> Callable[[Ints], Floats]:
