@@ -185,3 +185,11 @@ def test_the_certificate_says_when_rounding_was_sampled():
     assert "sample" in SVC().fit(X, y).certificate_.message
     assert "sample" not in SVC(tol=1e-6).fit(X, y).certificate_.message
     assert "sample" not in SVC().fit(X[:, :20], y).certificate_.message
+
+
+def test_a_fit_cut_short_proves_nothing_about_an_impossible_hard_margin():
+    X, y = np.ones((4, 2)), [0, 1, 0, 1]
+    with pytest.warns(ConvergenceWarning):
+        assert SVC(C=np.inf, max_iter=3).fit(X, y).certificate_.gap == 1
+    with pytest.raises(NotSeparableError):
+        SVC(C=np.inf, kernel="linear").fit(X, y)

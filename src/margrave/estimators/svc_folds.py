@@ -11,7 +11,7 @@ from margrave.problems.kernel.dual import UNBOUNDED
 from margrave.problems.kernel.gram import Gram
 from margrave.problems.kernel.stored import StoredGram
 from margrave.runtime.threads import row_ranges
-from margrave.scoring.kernel import pair_outputs
+from margrave.scoring.kernel import pair_outputs, summed_terms
 from margrave.solvers.driver import Stopping
 from margrave.solvers.kernel.solve import Fit
 from margrave.solvers.kernel.storing import SMALL_MATRIX
@@ -69,8 +69,15 @@ class FoldFitter:
         groups = [(used, np.arange(task.n_problems))]
         if task.scheme == "ovo":
             groups = [(used & (task.codes == k), own) for k, own in enumerate(pair_outputs(len(task.data.classes)))]
-        scores = np.tile(intercepts, (len(points), 1, 1))
-        for members, outputs in groups:
-            coef = tables[:, :, members].reshape(count * len(outputs), -1).T
-            scores[:, :, outputs] += gram.product(points, np.flatnonzero(members), coef).reshape(len(points), count, -1)
-        return scores
+        firsts = task.n_problems * np.arange(count)[:, None]
+        terms = (
+            (
+                np.flatnonzero(members),
+                (firsts + outputs).ravel(),
+                tables[:, :, members].reshape(count * len(outputs), -1),
+            )
+            for members, outputs in groups
+        )
+        scores = summed_terms(gram, points, terms, intercepts.size)
+        scores += intercepts.ravel()
+        return scores.reshape(len(points), count, -1)

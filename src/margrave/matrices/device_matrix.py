@@ -57,6 +57,9 @@ class DeviceMatrix(Matrix):
     def shifted(self, shift: Floats) -> "DeviceMatrix":
         return DeviceMatrix(self._array - self._send(shift))
 
+    def squared(self) -> "DeviceMatrix":
+        return DeviceMatrix(self._array * self._array)
+
     def to_array(self) -> Floats:
         return self._fetch(self._array)
 

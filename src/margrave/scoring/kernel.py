@@ -1,5 +1,6 @@
 """Scores of a kernel model."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
@@ -65,11 +66,8 @@ class KernelMachine:
             rows = np.arange(len(against))
             if len(rows) * len(self.intercept) * len(self.support) <= _FEW_TERMS:
                 return against.product(rows, np.arange(len(self.support)), self._by_vector)
-            scores = np.zeros((len(rows), len(self.intercept)))
-            for vectors, outputs in self._groups:
-                coef = self.coef[:, vectors].T if len(outputs) > 1 else self.coef[0]
-                scores[:, outputs] += against.product(rows, vectors, coef).reshape(len(rows), len(outputs))
-            return scores
+            terms = ((vectors, outputs, self.coef[:, vectors]) for vectors, outputs in self._groups)
+            return summed_terms(against, rows, terms, len(self.intercept))
 
         blocks = gram.blocks(X.shape[0])
         with single_threaded_blas():
@@ -104,6 +102,14 @@ class KernelMachine:
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out the cached properties."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def summed_terms(gram: "Gram", rows: Ints, terms: Iterable[tuple[Ints, Ints, Floats]], n_outputs: int) -> Floats:
+    """(rows, outputs). A term is some columns, the outputs that they feed, and their coefficients for each of those."""
+    sums = np.zeros((n_outputs, len(rows)))
+    for columns, outputs, coef in terms:
+        sums[outputs] += gram.product(rows, columns, coef.T if len(coef) > 1 else coef[0]).T
+    return sums.T
 
 
 def _gram_among(kernel: Kernel, vectors: Features) -> "Gram":

@@ -41,9 +41,6 @@ class CachedGram(Gram):
     def __len__(self) -> int:
         return len(self.place)
 
-    def tile(self, rows: Ints, columns: Ints) -> Floats:
-        return self.tiler(columns)(rows)
-
     def tiler(self, columns: Ints) -> Callable[[Ints], Floats]:
         places, computer = self.place[columns], cache(lambda: self.source.tiler(columns))
 

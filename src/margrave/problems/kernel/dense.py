@@ -48,9 +48,6 @@ class DenseGram(FormulaGram):
         twin.left = read_only(X.toarray() if sp.issparse(X) else X), np.arange(X.shape[0])
         return twin
 
-    def tile(self, rows: Ints, columns: Ints) -> Floats:
-        return self.tiler(columns)(rows)
-
     def tiler(self, columns: Ints) -> Callable[[Ints], Floats]:
         X, numbers = self.left
         multiply = self._by_panels(columns) if self._suits_panels() else self._by_blas(*self._columns(columns))

@@ -1,4 +1,4 @@
-"""A kernel matrix that is never held whole: what solvers and scorers may ask of one"""
+"""What solvers and scorers may ask of a kernel matrix, which is usually too large to hold."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -37,9 +37,13 @@ class Gram(ABC):
     def __len__(self) -> int:
         """The number of rows."""
 
-    @abstractmethod
     def tile(self, rows: Ints, columns: Ints) -> Floats:
-        """Padded on the right, with finite values, to a multiple of `WIDTH`."""
+        """Padded on the right, with finite values, to a multiple of `WIDTH`. A subclass defines this or `tiler`."""
+        return self.tiler(columns)(rows)
+
+    def tiler(self, columns: Ints) -> Callable[[Ints], Floats]:
+        """`tile` for fixed columns. Work that depends only on them is done here, once."""
+        return lambda rows: self.tile(rows, columns)
 
     def against(self, X: Features) -> "Gram":
         """The same columns, with the rows of X."""
@@ -107,10 +111,6 @@ class Gram(ABC):
 
     def can_store(self, count: int) -> bool:
         return count**2 * self.dtype.itemsize <= CACHE_BYTES
-
-    def tiler(self, columns: Ints) -> Callable[[Ints], Floats]:
-        """`tile` for fixed columns. Work that depends only on them is done here, once."""
-        return lambda rows: self.tile(rows, columns)
 
     def _multiplier(self, columns: Ints, coef: Floats) -> Callable[[Ints], Floats]:
         """From some rows to their part of the product."""

@@ -66,9 +66,6 @@ class TextGram(Gram):
         twin.dtype = twin.common.dtype
         return twin
 
-    def tile(self, rows: Ints, columns: Ints) -> Floats:
-        return self.tiler(columns)(rows)
-
     def tiler(self, columns: Ints) -> Callable[[Ints], Floats]:
         by_feature = self.right[columns].tocsc()
         index = by_feature.indptr.astype(np.uint32), by_feature.indices.astype(np.uint32), by_feature.data

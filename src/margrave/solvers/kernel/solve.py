@@ -70,8 +70,10 @@ class Fit:
         exact = demands.definite and gram.dtype == np.float64 and len(targets) == TILE_STEPS
         curves, bounds, violations = solve_small(gram, duals, small, targets, exact, self.models)
         objectives = curves[:, -1]
+        in_reach = np.abs(objectives) < demands.largest_objective(gram.dtype)
+        bounds[~in_reach] = 0.0
         close = objectives - bounds <= demands.gap * objectives if demands.proof else violations <= demands.violation
-        close &= np.abs(objectives) < demands.largest_objective(gram.dtype)
+        close &= in_reach
         solved[small] = close[small] | (len(targets) == max_steps)
         return solved, curves, bounds
 
