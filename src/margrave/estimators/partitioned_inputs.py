@@ -14,7 +14,7 @@ from margrave.estimators.inputs import FLOATS, canonical, checked_weights, requi
 from margrave.estimators.labels import class_weights, encode_labels
 from margrave.estimators.lazy import one_row_like, row_partitions
 from margrave.problems.linear.partitioned import Extent, PartitionedRows, Traffic
-from margrave.problems.linear.rows import LocalRows
+from margrave.problems.linear.rows import LocalRows, Measure
 from margrave.runtime.partitions import DaskPartitions, Partitions, is_dask
 
 
@@ -27,13 +27,19 @@ def partitioned_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tupl
         validate_data(estimator, one_row_like(X), skip_check_array=True)
         X = _aligned(X, y, sample_weight)
     partitions: Partitions = X.then([partial(_as_rows, estimator.fit_intercept)] * len(X))
-    extents, widths, labels, totals = zip(*partitions.run(_survey), strict=True)
-    if len(set(widths)) > 1:
-        raise InputError(f"The partitions have different numbers of columns: {sorted(set(widths))}.")
-    if not any(extent.count for extent in extents):
+    surveys, measure = [], None
+    for *survey, part in partitions.run(_survey):
+        if measure is not None and part.moments.shape != measure.moments.shape:
+            widths = sorted([part.moments.shape[1], measure.moments.shape[1]])
+            raise InputError(f"The partitions have different numbers of columns: {widths}.")
+        surveys.append(survey)
+        measure = part if measure is None else measure + part
+    if measure is None or not any(extent.count for extent, _, _ in surveys):
         raise InputError("Every partition is empty.")
-    estimator.n_features_in_ = widths[0]
-    rows = PartitionedRows(partitions, list(extents), widths[0], estimator.fit_intercept, traffic=Traffic(rounds=1))
+    extents, labels, totals = zip(*surveys, strict=True)
+    constant = float(estimator.fit_intercept)
+    rows = PartitionedRows(partitions, list(extents), measure, constant, traffic=Traffic(rounds=1))
+    estimator.n_features_in_ = rows.n_columns
 
     seen, codes = encode_labels(np.concatenate([part for part in labels if len(part)]))
     per_class = class_weights(estimator.class_weight, seen, codes, np.concatenate(totals))
@@ -91,9 +97,9 @@ def _as_rows(has_intercept: bool, part: tuple[Any, Any, Any]) -> LocalRows:
     return LocalRows.of(X if X.dtype in FLOATS else X.astype(np.float64), y, weights, has_intercept)
 
 
-def _survey(rows: LocalRows) -> tuple[Extent, int, Labels, Floats]:
+def _survey(rows: LocalRows) -> tuple[Extent, Labels, Floats, Measure]:
     labels, codes = encode_labels(rows.targets) if rows.count else (rows.targets, np.empty(0, np.intp))
-    return Extent.of(rows), rows.n_columns, labels, np.bincount(codes, rows.weights)
+    return Extent.of(rows), labels, np.bincount(codes, rows.weights), Measure.of(rows)
 
 
 def _encoded(labels: Labels, code_of: Any, per_class: Floats, rows: LocalRows) -> LocalRows:

@@ -126,6 +126,9 @@ class DenseMatrix(Matrix):
         total = shift if self._shift is None else self._shift + shift
         return DenseMatrix(self._array, self._row_index, self._column_index, total)
 
+    def squared(self) -> "DenseMatrix":
+        return DenseMatrix(np.square(self.to_array()))
+
     def to_array(self) -> Floats:
         if self._is_packed:
             return self._array

@@ -54,6 +54,15 @@ class Design:
     def distances(self, column_weights: Floats) -> Floats:
         return _joined(run_all(lambda item: item[1].distances(self.centre, column_weights), self.matrix.blocks))
 
+    def diagonal_shares(self, weights: Floats) -> Floats:
+        """Each row's share of each column's sum of squares under each of (rows, outputs) weights, added up."""
+        blocks = self.matrix.blocks
+        sums = reduce(_accumulate, run_all(lambda item: item[1].squared().transposed_times(weights[item[0]]), blocks))
+        inverse = reciprocals(sums)
+        return _joined(
+            run_all(lambda item: np.einsum("ik,ik->i", item[1].squared().times(inverse), weights[item[0]]), blocks)
+        )
+
     def gram(self, weights: Floats, scale: Floats, dtype: Any) -> Floats:
         """The lower triangle of the weighted Gram matrix, with the columns before the last times `scale`."""
         gram = self.matrix.gram(weights, self.centre, scale, dtype)
@@ -93,6 +102,11 @@ def merged_moments(parts: list[Floats]) -> Floats:
         total[:2] += part[:2]
         np.maximum(total[2], part[2], out=total[2])
     return total
+
+
+def reciprocals(values: Floats) -> Floats:
+    """0 where there is none."""
+    return np.asarray(np.divide(1, values, out=np.zeros_like(values), where=values > 1e-290))
 
 
 def _accumulate(total: Floats, part: Floats) -> Floats:

@@ -54,6 +54,10 @@ class Matrix(ABC):
         """X - shift, subtracted entry by entry before any product."""
 
     @abstractmethod
+    def squared(self) -> Self:
+        """Entry by entry. A copy, so it is for blocks."""
+
+    @abstractmethod
     def to_array(self) -> Any:
         """A NumPy array or SciPy CSR array on the host, which may share memory with this matrix."""
 

@@ -127,6 +127,9 @@ class SparseMatrix(Matrix):
         repeated = sp.csr_array(shift[None])[np.zeros(self.shape[0], np.intp)]
         return self.of(self.to_array() - repeated)
 
+    def squared(self) -> "SparseMatrix":
+        return self.of(self.to_array().power(2, dtype=np.float64))
+
     def to_array(self) -> Any:
         starts, stops, indices, values = self.arrays
         if not len(starts) or not np.array_equal(starts[1:], stops[:-1]):

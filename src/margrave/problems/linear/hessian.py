@@ -72,7 +72,8 @@ class Hessian:
         rows = self.rows
         if rows.count <= 1.5 * size:
             return rows.design.gram(curvature * rows.weights, scale, dtype)
-        sample, index = rows.drawn(curvature, size)
+        # By the root, since in some directions the rows with little curvature are all there is.
+        sample, index = rows.drawn(np.sqrt(curvature), size)
         return sample.design.gram(curvature[index] * sample.weights, scale, dtype)
 
 

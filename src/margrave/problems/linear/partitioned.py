@@ -12,7 +12,7 @@ from margrave.arrays import Floats
 from margrave.matrices.design import Design
 from margrave.matrices.storage import stacked
 from margrave.problems.linear.losses import Loss
-from margrave.problems.linear.rows import Fit, Frame, LocalRows, Result, Rows
+from margrave.problems.linear.rows import Fit, Frame, LocalRows, Measure, Result, Rows
 from margrave.runtime.partitions import Partitions
 
 # Nanoseconds for a round, however little it does, and for each entry that travels.
@@ -51,13 +51,26 @@ class Extent:
 class PartitionedRows(Rows):
     partitions: Partitions
     extents: list[Extent]
-    n_columns: int
-    has_intercept: bool
+    # Taken in the first round, before any class weights. It only preconditions, so that does no harm.
+    surveyed: Measure
+    constant: float  # as in `Design`
     frame: Frame | None = None
     traffic: Traffic = field(default_factory=Traffic)
 
-    def __post_init__(self) -> None:
-        vars(self)["count"] = sum(extent.count for extent in self.extents)
+    @property
+    def count(self) -> int:
+        return sum(extent.count for extent in self.extents)
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.surveyed.moments.shape[1])
+
+    @property
+    def has_intercept(self) -> bool:
+        return bool(self.constant)
+
+    def measure(self) -> Measure:
+        return self.surveyed
 
     def each(self, function: Callable[[LocalRows], Result]) -> Iterator[Result]:
         self.traffic.rounds += 1
@@ -73,7 +86,7 @@ class PartitionedRows(Rows):
         assert self.frame is not None
         arrays, *columns = zip(*parcels, strict=True)
         targets, weights, boost = map(np.concatenate, columns)
-        design = Design(stacked(arrays), self.frame.scales.centre, float(self.has_intercept))
+        design = Design(stacked(arrays), self.frame.scales.centre, self.constant)
         return LocalRows(design, targets, weights, self.frame, boost)
 
     def changed(self, change: Callable[[LocalRows], LocalRows], frame: Frame | None) -> Self:

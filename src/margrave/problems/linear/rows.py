@@ -10,13 +10,16 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from margrave.arrays import Array, Features, Floats, Ints
-from margrave.matrices.design import Design, merged_moments
+from margrave.matrices.design import Design, merged_moments, reciprocals
 from margrave.matrices.storage import as_matrix
 from margrave.problems.linear.losses import Loss
 from margrave.problems.linear.sampling import draw
 from margrave.problems.linear.scales import Scales
 
 Result = TypeVar("Result")
+
+# A row whose leverage is this many times the mean lies in a rare column.
+_RARE = 20
 
 
 @dataclass(frozen=True)
@@ -44,13 +47,41 @@ class Frame:
         return np.append(self.scales.reach, 1.0)[:, None]
 
 
+@dataclass(frozen=True)
+class Measure:
+    """`Matrix.moments` and the total weight of some rows. Those of different rows add up."""
+
+    moments: Floats
+    weight: float
+
+    @classmethod
+    def of(cls, rows: "LocalRows") -> "Measure":
+        return cls(rows.design.moments(rows.weights), float(rows.weights.sum()))
+
+    def __add__(self, other: "Measure") -> "Measure":
+        return Measure(merged_moments([self.moments, other.moments]), self.weight + other.weight)
+
+    def frame(self, centred: bool) -> Frame:
+        scales = Scales.of(self.moments, self.weight, centred)
+        return Frame(scales.centre, scales, self.weight)
+
+
 class Rows(ABC):
     """Rows in this process, or in partitions elsewhere. Functions given to partitions must be picklable."""
 
-    count: int
-    n_columns: int
-    has_intercept: bool
     frame: Frame | None  # set by `centred`
+
+    @property
+    @abstractmethod
+    def count(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def n_columns(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def has_intercept(self) -> bool: ...
 
     @abstractmethod
     def each(self, function: Callable[["LocalRows"], Result]) -> Iterable[Result]:
@@ -99,20 +130,16 @@ class Rows(ABC):
         """The same rows, measured from their centre, with a `frame`. Refuses NaN and infinity."""
         if self.frame is not None:
             return self
-        rows, (scales, total_weight) = self, self._measure()
-        shift = scales.offsets()
+        rows, frame = self, self.measure().frame(self.has_intercept)
+        shift = frame.scales.offsets()
         if shift.any():
             rows = self.changed(partial(_shift, shift), None)
-            scales, total_weight = rows._measure()
-        frame = Frame(shift + scales.centre, scales, total_weight)
+            frame = Rows.measure(rows).frame(self.has_intercept)
+            frame = replace(frame, origin=frame.origin + shift)
         return rows.changed(partial(_centre, frame), frame)
 
-    def _measure(self) -> tuple[Scales, float]:
-        moments, weight = reduce(
-            lambda total, part: (merged_moments([total[0], part[0]]), total[1] + part[1]),
-            self.each(_moments_and_weight),
-        )
-        return Scales.of(moments, weight, self.has_intercept), weight
+    def measure(self) -> Measure:
+        return reduce(add, self.each(Measure.of))
 
 
 @dataclass(frozen=True)
@@ -129,9 +156,17 @@ class LocalRows(Rows):
     def of(cls, X: Features, targets: Array, weights: Floats, has_intercept: bool) -> "LocalRows":
         return cls(Design(as_matrix(X), np.zeros(X.shape[1]), float(has_intercept)), targets, weights)
 
-    def __post_init__(self) -> None:
-        count, n_columns = self.design.matrix.shape
-        vars(self).update(count=count, n_columns=n_columns, has_intercept=bool(self.design.constant))
+    @property
+    def count(self) -> int:
+        return self.design.matrix.shape[0]
+
+    @property
+    def n_columns(self) -> int:
+        return self.design.matrix.shape[1]
+
+    @property
+    def has_intercept(self) -> bool:
+        return bool(self.design.constant)
 
     def __sizeof__(self) -> int:
         """Dask would otherwise take a partition to be tiny, and move it between workers freely."""
@@ -169,7 +204,13 @@ class LocalRows(Rows):
         curvature = self.curvature(loss, fit)
         if self.count <= 1.5 * size:
             return self, curvature
-        sample, index = self.drawn(loss.total_curvature(curvature), size, loss.curvature_floor)
+        if loss.outputs > 1 and self.leverage.max() > _RARE * self.leverage.mean():
+            # A class that is unlikely in such a column may rest on a few rows there.
+            shares = self.design.diagonal_shares(loss.own_curvature(curvature, self.weights))
+            importance = shares * reciprocals(self.weights * self.leverage)
+        else:
+            importance = loss.total_curvature(curvature)
+        sample, index = self.drawn(importance, size, loss.curvature_floor)
         return sample, curvature[index]
 
     def drawn(self, importance: Floats, size: float, floor: float = 0.0) -> tuple["LocalRows", Ints]:
@@ -183,9 +224,8 @@ class LocalRows(Rows):
         """Each row's squared distance from the centre, in standard deviations. Rows in rare columns stand out."""
         if self.known_leverage is None:
             assert self.frame is not None
-            variance = self.frame.scales.variance
-            inverse = np.divide(1, variance, out=np.zeros_like(variance), where=variance > 1e-290)
-            vars(self)["known_leverage"] = np.add(self.design.distances(inverse), 1, dtype=np.float32)
+            distances = self.design.distances(reciprocals(self.frame.scales.variance))
+            vars(self)["known_leverage"] = np.add(distances, 1, dtype=np.float32)
         assert self.known_leverage is not None
         return self.known_leverage
 
@@ -217,10 +257,6 @@ class LocalRows(Rows):
     def packed(self) -> "LocalRows":
         """For rows that many products will use. It may copy them."""
         return replace(self, design=replace(self.design, matrix=self.design.matrix.packed()))
-
-
-def _moments_and_weight(rows: LocalRows) -> tuple[Floats, float]:
-    return rows.design.moments(rows.weights), float(rows.weights.sum())
 
 
 def _class_totals(loss: Loss, rows: LocalRows) -> Floats:

@@ -30,11 +30,12 @@ from margrave.solvers.linear.interior_point import interior_point
 from margrave.solvers.linear.margin_rows import near_margin
 from margrave.solvers.linear.newton_cg import newton_cg
 from margrave.solvers.linear.pilot import next_start, pilot_start, tightened_start
-from margrave.solvers.linear.proximal_newton import proximal_newton
+from margrave.solvers.linear.proximal_newton import model_sample_size, proximal_newton
 from margrave.solvers.linear.quasi_newton import quasi_newton
 from margrave.solvers.linear.screening import Screen
 from margrave.solvers.linear.separation import stopping_at_separation
 from margrave.solvers.linear.small_newton import is_small, small_newton
+from margrave.solvers.linear.surrogate import surrogate_steps
 
 # A factor is the first choice while it costs fewer passes than this.
 _CHEAP_FACTOR = 25
@@ -109,11 +110,13 @@ def _smooth(problem: LinearProblem, start: Point | None, tolerance: float) -> It
         if reached is None:
             return
         here = reached
+    elif not isinstance(problem.rows, LocalRows) and math.isfinite(price) and problem.penalty.l2:
+        here = yield from surrogate_steps(problem, here, drawn_size(problem, sample_size(problem)))
     yield from quasi_newton(problem, here, tolerance, factored=math.isfinite(price))
 
 
 def _lasso(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
-    return proximal_newton(problem, problem.evaluate_start(start), tolerance)
+    return proximal_newton(problem, problem.evaluate_start(start, model_sample_size(problem)), tolerance)
 
 
 def _hinge(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:

@@ -3,10 +3,13 @@
 import math
 
 from margrave.problems.linear.problem import LinearProblem
+from margrave.problems.linear.rows import LocalRows
 from margrave.solvers.linear.preconditioners import LARGEST_FACTOR, LARGEST_JOINT_FACTOR
 
 _CALL = 5e4
 _ROWS_PER_COLUMN = 8
+# A larger sample saves rounds.
+_ROWS_PER_COLUMN_OF_PARTITIONS = 20
 
 
 def factor_price(problem: LinearProblem, size: float) -> float:
@@ -23,7 +26,8 @@ def sample_size(problem: LinearProblem) -> float:
     """Enough rows to estimate a Gram matrix, and more while they cost little beside a pass."""
     rows = problem.rows
     affordable = 0.4 * (_CALL + rows.pass_cost) / rows.gram_cost(1)
-    return max(_ROWS_PER_COLUMN * (rows.n_columns + 1), min(affordable, 1000.0 * (rows.n_columns + 1)), 1000.0)
+    per_column = _ROWS_PER_COLUMN if isinstance(rows, LocalRows) else _ROWS_PER_COLUMN_OF_PARTITIONS
+    return max(per_column * (rows.n_columns + 1), min(affordable, 1000.0 * (rows.n_columns + 1)), 1000.0)
 
 
 def drawn_size(problem: LinearProblem, size: float) -> float:

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from margrave.arrays import Floats
 from margrave.problems.linear.losses import Loss
 from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.problem import LinearProblem, Point
@@ -34,11 +33,12 @@ def pilot_start(problem: LinearProblem, solve: Solver) -> Point | None:
     size = max(sample_size(problem), drawn_size(problem, _ROWS_PER_COLUMN * (rows.n_columns + 1)))
     if isinstance(rows, LocalRows) and rows.count < _LEAST_SAVING * size:
         return None
-    totals = rows.class_totals(loss)
-    if not totals.all():
+    sample = rows.gather(partial(_balanced_sample, loss, min(size / rows.count, 1 / 3)))
+    if not sample.class_totals(loss).all():
         return None
-    sample = rows.gather(partial(_balanced_sample, loss, 1 / (len(totals) * totals), min(size, rows.count / 3)))
-    return roughly(solve(replace(problem, rows=replace(sample.packed(), boost=None)), None, 0.0), 1e-3)
+    # Few rows with raised weights would be fitted far too closely under the whole's penalty.
+    penalty = replace(problem.penalty, l2=problem.penalty.l2 * rows.count / sample.count)
+    return roughly(solve(LinearProblem(replace(sample.packed(), boost=None), loss, penalty), None, 0.0), 1e-3)
 
 
 def tightened_start(problem: LinearProblem, solve: Solver) -> Point | None:
@@ -70,7 +70,8 @@ def next_start(solved: Sequence[tuple[Penalty, Point]], penalty: Penalty) -> Poi
     return Point(coefficients, last.origin)
 
 
-def _balanced_sample(loss: Loss, rarity: Floats, size: float, rows: LocalRows) -> LocalRows:
-    """Each class gets an equal share, however rare it is and however the partitions are sorted."""
-    importance = rarity[loss.codes(rows.targets)]
-    return rows.drawn(importance, size * float(importance @ rows.weights) + 1)[0]
+def _balanced_sample(loss: Loss, share: float, rows: LocalRows) -> LocalRows:
+    """Each class of the partition gets as many rows as any other, however rare it is."""
+    totals = rows.class_totals(loss)
+    rarity = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
+    return rows.drawn(rarity[loss.codes(rows.targets)], share * rows.count + 1)[0]

@@ -41,10 +41,8 @@ class Prover:
         """`step` is the solver's next, with its `predicted` rate of decrease; None if it can get no further."""
         problem = self._problem
         excess = predicted / 2 / max(here.value, 1e-300)
-        settled = step is None or not problem.exact_coefficients
-        settled = settled or (
-            excess <= max(self._tolerance, self._try_below) and self._is_small(step, here.coefficients)
-        )
+        close = excess <= max(self._tolerance, self._try_below)
+        settled = step is None or not problem.exact_coefficients or (close and self._is_small(step, here.coefficients))
         # Only the sample's dual values move, so they move further, and the gap is that much larger than the excess.
         looseness = problem.rows.count / max(sample.count, 1)
         promising = step is None or (settled and excess * looseness <= self._try_below)

@@ -13,7 +13,6 @@ from margrave.arrays import Floats, Ints
 from margrave.matrices.sparse import SparseMatrix
 from margrave.problems.linear.hessian import Hessian
 from margrave.problems.linear.problem import Evaluation, LinearProblem, Point
-from margrave.problems.linear.rows import LocalRows
 from margrave.solvers.driver import Step
 from margrave.solvers.linear.column_model import ColumnModel
 from margrave.solvers.linear.column_source import ColumnSource
@@ -50,13 +49,19 @@ def proximal_newton(
         unsettled = problem.exact_coefficients and model.moves_zeros and predicted > 1e-4 * tolerance * here.value
         yield prover.step(here, step, np.inf if unsettled else predicted, model.sample, model.solve, model.exact_step)
 
-        there = None if stall.seen(here.value, predicted) else descend(problem, here, step, predicted)
+        there = None if stall.seen(here.value, predicted) else descend(problem, here, step, predicted, modeller.size)
         if there is None:
             yield prover.step(here, None, 0.0, model.sample, model.solve)
             return
         del model
         modeller.learn(here.value, there.value, predicted)
         here = there
+
+
+def model_sample_size(problem: LinearProblem) -> float:
+    """How many rows the first model is built from."""
+    affordable = _SAMPLE_COST / problem.rows.gram_cost(1)
+    return drawn_size(problem, max(_ROWS_PER_COLUMN * problem.rows.n_columns, affordable, 5000))
 
 
 class _Modeller:
@@ -66,13 +71,15 @@ class _Modeller:
         self._problem, self._source, self._damping = problem, source, Damping()
         self._steps, self._growth, self._predicted = 0, 1.0, np.inf
 
+    @property
+    def size(self) -> float:
+        return self._growth * model_sample_size(self._problem)
+
     def at(self, here: Evaluation) -> PenalisedModel:
         rows, loss, penalty = self._problem.rows, self._problem.loss, self._problem.penalty
         pulls = largest_by_column(here.gradient)
         columns = _working_set(self._problem, here.coefficients, pulls)
-        affordable = _SAMPLE_COST / rows.gram_cost(1) if isinstance(rows, LocalRows) else 0
-        size = drawn_size(self._problem, self._growth * max(_ROWS_PER_COLUMN * rows.n_columns, affordable, 5000))
-        sample, curvature = rows.sample(loss, here.fit, size)
+        sample, curvature = rows.sample(loss, here.fit, self.size)
         hessian = Hessian(sample, loss, curvature, penalty.l2)
         careful = self._growth > 8 or self._steps > _STEPS_BEFORE_CARE
         if (len(columns) + 1) * loss.outputs <= _LARGEST_GRAM and (careful or _suits_gram(hessian, columns)):
