@@ -69,15 +69,9 @@ class FoldFitter:
         groups = [(used, np.arange(task.n_problems))]
         if task.scheme == "ovo":
             groups = [(used & (task.codes == k), own) for k, own in enumerate(pair_outputs(len(task.data.classes)))]
-        firsts = task.n_problems * np.arange(count)[:, None]
-        terms = (
-            (
-                np.flatnonzero(members),
-                (firsts + outputs).ravel(),
-                tables[:, :, members].reshape(count * len(outputs), -1),
-            )
-            for members, outputs in groups
-        )
+        firsts = task.n_problems * np.arange(count)[:, None]  # each model's first output
+        lines = tables.reshape(-1, len(used))
+        terms = ((np.flatnonzero(own), (firsts + outputs).ravel(), lines[:, own]) for own, outputs in groups)
         scores = summed_terms(gram, points, terms, intercepts.size)
         scores += intercepts.ravel()
         return scores.reshape(len(points), count, -1)

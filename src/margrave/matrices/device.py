@@ -31,7 +31,7 @@ def beside(other: Array, array: Array) -> Array:
     """The host `array`, on the device where `other` is."""
     if not is_device_array(other):
         return array
-    return namespace(other).asarray(np.require(array, requirements="CW"), device=array_api_compat.device(other))
+    return namespace(other).asarray(np.require(array, requirements=("C", "W")), device=array_api_compat.device(other))
 
 
 def take_rows(X: Features, rows: Ints | slice) -> Features:
