@@ -70,7 +70,7 @@ class FoldFitter:
         if task.scheme == "ovo":
             groups = [(used & (task.codes == k), own) for k, own in enumerate(pair_outputs(len(task.data.classes)))]
         firsts = task.n_problems * np.arange(count)[:, None]  # each model's first output
-        lines = tables.reshape(-1, len(used))
+        lines = tables.reshape(-1, len(task.codes))
         terms = ((np.flatnonzero(own), (firsts + outputs).ravel(), lines[:, own]) for own, outputs in groups)
         scores = summed_terms(gram, points, terms, intercepts.size)
         scores += intercepts.ravel()
