@@ -16,7 +16,7 @@ from margrave.problems.linear.problem import Point
 from margrave.scoring.linear import LinearMachine
 from margrave.scoring.scorer import Scorer
 from margrave.solvers.driver import Solution, Step, drive
-from margrave.solvers.linear.choice import solve_path
+from margrave.solvers.linear.path import solve_path
 
 Solutions = list[Solution[Point]]
 

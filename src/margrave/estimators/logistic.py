@@ -14,7 +14,7 @@ from margrave.arrays import Floats
 from margrave.errors import InputError, SeparationWarning
 from margrave.estimators.linear import LinearClassifier, Solutions
 from margrave.estimators.linear_task import LinearTask, machine_of
-from margrave.estimators.parameters import BOOLEAN, FRACTION, NONE, POSITIVE, check_parameters, one_of
+from margrave.estimators.parameters import BOOLEAN, FRACTION, NONE, POSITIVE, check_parameters, number, one_of
 from margrave.matrices.device import to_host
 from margrave.problems.certificate import Certificate, combined
 from margrave.problems.linear.losses import Logistic, Loss
@@ -43,6 +43,7 @@ class LogisticModel(LinearClassifier):
 
     def _task(self, X: Any, y: Any, sample_weight: Any, *solvers: str) -> LinearTask:
         rules = {
+            "alpha": number("a finite number from 0", lambda value: 0 <= value < math.inf) | NONE,
             "firth": BOOLEAN,
             "l1_ratio": FRACTION | NONE,
             "learning_rate": POSITIVE | NONE,
@@ -85,6 +86,7 @@ class LogisticRegression(LogisticModel):
     Parameters
     ----------
     C : `inf` drops the penalty.
+    alpha : 1 / C, as scikit-learn has it from 1.10. Give one or the other.
     tol : The relative duality gap to prove. None means 1e-6.
     max_iter : None lets the solver run until it has its proof.
     multi_class : "ovr" fits each class against the rest, in place of one softmax.
@@ -106,6 +108,7 @@ class LogisticRegression(LogisticModel):
         penalty: str | None = "auto",
         *,
         C: float = 1.0,
+        alpha: float | None = None,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
         tol: float | None = None,
@@ -125,6 +128,7 @@ class LogisticRegression(LogisticModel):
     ) -> None:
         self.penalty = penalty
         self.C = C
+        self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.dual = dual
         self.tol = tol
@@ -145,7 +149,7 @@ class LogisticRegression(LogisticModel):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         with single_threaded_blas():
             task = self._task(X, y, sample_weight, "gd")
-            penalty, starts = self._penalty(self.l1_ratio, self.C), self._warm_starts(task)
+            penalty, starts = self._penalty(self.l1_ratio, self._given_C()), self._warm_starts(task)
             if self.firth:
                 self._finish_logistic(task, self._firth(task))
             elif self.solver == "gd":
@@ -179,11 +183,18 @@ class LogisticRegression(LogisticModel):
             coefs[position], intercepts[position] = machine.coef, machine.intercept
         return coefs, intercepts, [combined([solution.certificate for solution in solutions]) for solutions in steps]
 
-    def _whole_path(self, task: LinearTask, penalties: list[Penalty], number: int) -> Solutions:
+    def _given_C(self) -> float:
+        if self.alpha is None:
+            return self.C
+        if self.C != 1:
+            raise InputError(f"Give C or alpha, which is 1 / C, but not both: got C={self.C} and alpha={self.alpha}.")
+        return 1 / self.alpha if self.alpha else math.inf
+
+    def _whole_path(self, task: LinearTask, penalties: list[Penalty], problem: int) -> Solutions:
         """Coordinate descent uses one core, so a long and heavy L1 path is run as two that take the values in turn."""
         heavy = task.local is not None and sp.issparse(task.local.X) and task.rows.pass_cost > _TWO_PATHS_FROM
         lanes = 2 if heavy and self.l1_ratio and task.n_problems == 1 and len(penalties) >= 20 else 1
-        parts = run_all(lambda lane: list(self._path(task, number, penalties[lane::lanes])), range(lanes))
+        parts = run_all(lambda lane: list(self._path(task, problem, penalties[lane::lanes])), range(lanes))
         return [parts[position % lanes][position // lanes] for position in range(len(penalties))]
 
     def _warm_starts(self, task: LinearTask) -> list[Point] | None:
@@ -217,12 +228,12 @@ class LogisticRegression(LogisticModel):
         data, loss = task.shared().local, task.loss(Logistic())
         assert data is not None
 
-        def solve(number: int) -> Solution[Point]:
-            (targets,) = task.problem_rows(number).each(lambda rows: rows.targets)
+        def solve(k: int) -> Solution[Point]:
+            (targets,) = task.problem_rows(k).each(lambda rows: rows.targets)
             codes = targets if loss.outputs > 1 else (targets > 0).astype(np.intp)
             steps = firth_steps(to_host(data.X), codes, max(2, loss.outputs), data.weights, self.fit_intercept)
             solution: Solution[Any] = drive(steps, self._stopping(1e-6))
             coef, intercept = solution.point
             return replace(solution, point=Point(np.vstack([coef.T, intercept]), np.zeros(coef.shape[1])))
 
-        return [solve(number) for number in range(task.n_problems)]
+        return [solve(k) for k in range(task.n_problems)]

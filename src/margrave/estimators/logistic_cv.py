@@ -21,6 +21,7 @@ class LogisticRegressionCV(LogisticModel):
     Parameters
     ----------
     Cs : A count gives that many values from 1e-4 to 1e4, and more if the best lies on the edge.
+    alphas : 1 / Cs, as scikit-learn has them from 1.10; or a count. Give one or the other.
     refit : Accepted, and changes nothing: an average of the folds' models would be the optimum of no problem.
 
     Attributes
@@ -34,6 +35,7 @@ class LogisticRegressionCV(LogisticModel):
         self,
         *,
         Cs: Any = 10,
+        alphas: Any = None,
         l1_ratios: Any = (0.0,),
         fit_intercept: bool = True,
         cv: Any = None,
@@ -54,6 +56,7 @@ class LogisticRegressionCV(LogisticModel):
         device: str | None = None,
     ) -> None:
         self.Cs = Cs
+        self.alphas = alphas
         self.l1_ratios = l1_ratios
         self.fit_intercept = fit_intercept
         self.cv = cv
@@ -78,7 +81,7 @@ class LogisticRegressionCV(LogisticModel):
             raise InputError("use_legacy_attributes=True is not supported: the attributes have their new shapes only.")
         with single_threaded_blas():
             task = self._task(X, y, sample_weight)
-            axes = [Axis(self._l1_ratios()), log_axis("Cs", self.Cs, 1e-4, 1e4)]
+            axes = [Axis(self._l1_ratios()), self._C_axis()]
             search = LinearSearch(self, task, groups, self._path, self._penalty)
             grid, self.search_ = search.run(axes)
             self.l1_ratios_, self.Cs_ = grid
@@ -88,6 +91,27 @@ class LogisticRegressionCV(LogisticModel):
         self.coefs_paths_ = search.coefficient_paths(grid)
         self.n_iter_ = search.table(grid, lambda solutions: max(len(solution.loss_curve) for solution in solutions))
         return self
+
+    @property
+    def alpha_(self) -> float:
+        return float(1 / self.C_)
+
+    @property
+    def alphas_(self) -> Floats:
+        return 1 / self.Cs_
+
+    def _C_axis(self) -> Axis:
+        if self.alphas is None:
+            return log_axis("Cs", self.Cs, 1e-4, 1e4)
+        if not np.array_equal(self.Cs, 10):
+            raise InputError("Give Cs or alphas, which are 1 / Cs, but not both.")
+        if np.ndim(self.alphas) == 0:
+            return log_axis("alphas", self.alphas, 1e-4, 1e4)
+        alphas = np.asarray(self.alphas)
+        if alphas.dtype.kind not in "iuf" or not (np.isfinite(alphas) & (alphas >= 0)).all():
+            raise InputError(f"alphas must be a count, or a list of finite numbers from 0, got {self.alphas!r}.")
+        with np.errstate(divide="ignore"):
+            return log_axis("alphas", 1 / alphas, 1e-4, 1e4)
 
     def _l1_ratios(self) -> Floats:
         if self.penalty in ("l1", "l2") or self.l1_ratios is None:

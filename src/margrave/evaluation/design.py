@@ -123,7 +123,8 @@ def design_of(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> Desi
 
     names = getattr(estimator, "feature_names_in_", [f"x{position}" for position in range(X.shape[1])])
     firth = getattr(estimator, "firth", False)
-    unpenalised = getattr(estimator, "C", None) == math.inf or getattr(estimator, "penalty", "l2") in (None, "none")
+    given = vars(estimator)
+    unpenalised = given.get("C") == math.inf or given.get("alpha") == 0 or given.get("penalty", "l2") in (None, "none")
     return Design(
         X,
         codes,

@@ -1,10 +1,10 @@
 """A linear model's objective, and the points at which solvers stand."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from margrave.arrays import Floats
+from margrave.arrays import Floats, Ints
 from margrave.problems.linear.losses import Loss
 from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.rows import Fit, Frame, Rows
@@ -27,6 +27,15 @@ class Point:
         coefficients = np.array(self.coefficients, dtype=np.float64, order="C")
         coefficients[-1] += (origin - self.origin) @ coefficients[:-1]
         return coefficients
+
+    def on_columns(self, index: Ints) -> "Point":
+        return Point(self.coefficients[np.append(index, -1)], self.origin[index], self.multipliers)
+
+    def among_columns(self, index: Ints, width: int) -> "Point":
+        """Undoes `on_columns`, with 0 for the others."""
+        coefficients, origin = np.zeros((width + 1, self.coefficients.shape[1])), np.zeros(width)
+        coefficients[np.append(index, -1)], origin[index] = self.coefficients, self.origin
+        return Point(coefficients, origin, self.multipliers)
 
 
 @dataclass(frozen=True)
@@ -52,6 +61,9 @@ class LinearProblem:
     def frame(self) -> Frame:
         assert self.rows.frame is not None, "the rows have not been centred"
         return self.rows.frame
+
+    def centred(self) -> "LinearProblem":
+        return self if self.rows.frame is not None else replace(self, rows=self.rows.centred())
 
     def evaluate(self, coefficients: Floats, sample_size: float = 0) -> Evaluation:
         """`sample_size`: see `Rows.fit`."""

@@ -250,8 +250,9 @@ class LocalRows(Rows):
         return LocalRows(self.design.rows(index), self.targets[index], self.weights[index], self.frame, None, leverage)
 
     def with_columns(self, index: Ints) -> "LocalRows":
-        assert self.frame is not None
-        frame = Frame(self.frame.origin[index], self.frame.scales.columns(index), self.frame.total_weight)
+        frame = self.frame and replace(
+            self.frame, origin=self.frame.origin[index], scales=self.frame.scales.columns(index)
+        )
         return replace(self, design=self.design.columns(index), frame=frame)
 
     def packed(self) -> "LocalRows":

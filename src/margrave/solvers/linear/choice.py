@@ -10,29 +10,25 @@ A method that is cheap when it works goes first, and hands over once it has spen
 """
 
 import math
-from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 
 import numpy as np
 
 from margrave.errors import InputError
 from margrave.matrices.sparse import SparseMatrix
-from margrave.problems.linear.losses import HINGE, Hinge, Loss
-from margrave.problems.linear.penalty import Penalty
+from margrave.problems.linear.losses import HINGE, Hinge
 from margrave.problems.linear.problem import LinearProblem, Point
-from margrave.problems.linear.rows import LocalRows, Rows
-from margrave.solvers.driver import Solution, Step, Stopping, drive
+from margrave.problems.linear.rows import LocalRows
+from margrave.solvers.driver import Step
 from margrave.solvers.linear.costs import drawn_size, factor_price, pass_cost, sample_size
 from margrave.solvers.linear.dual_ascent import dual_ascent
 from margrave.solvers.linear.hard_margin import hard_margin
 from margrave.solvers.linear.interior_point import interior_point
 from margrave.solvers.linear.margin_rows import near_margin
 from margrave.solvers.linear.newton_cg import newton_cg
-from margrave.solvers.linear.pilot import next_start, pilot_start, tightened_start
+from margrave.solvers.linear.pilot import pilot_start, tightened_start
 from margrave.solvers.linear.proximal_newton import model_sample_size, proximal_newton
 from margrave.solvers.linear.quasi_newton import quasi_newton
-from margrave.solvers.linear.screening import Screen
 from margrave.solvers.linear.separation import stopping_at_separation
 from margrave.solvers.linear.small_newton import is_small, small_newton
 from margrave.solvers.linear.surrogate import surrogate_steps
@@ -42,66 +38,30 @@ _CHEAP_FACTOR = 25
 _SMALLEST_VALUE = 1e-140
 
 
-def solve_path(
-    rows: Rows,
-    loss: Loss,
-    penalties: Sequence[Penalty],
-    start: Point | None,
-    stopping: Stopping,
-    *,
-    exact_coefficients: bool = True,
-) -> Iterator[Solution[Point]]:
-    """The solution at each penalty in turn. Each starts from the last."""
-    if len(penalties) > 1:
-        rows = rows.centred()
-    screen = Screen(rows) if len(penalties) > 1 and isinstance(rows, LocalRows) else None
-    solved: deque[tuple[Penalty, Point]] = deque(maxlen=2)
-    for penalty in penalties:
-        start = next_start(solved, penalty) if solved else start
-        problem = LinearProblem(rows, loss, penalty, exact_coefficients or penalty.absent)
-        if screen is not None and start is not None and penalty.l1:
-            solution = drive(screen.steps(problem, start, stopping.tolerance), stopping)
-        else:
-            solution = drive(_steps(problem, start, stopping.tolerance), stopping)
-        if solution.certificate.gap == 1 and not penalty.absent:
-            solution = _with_exact_objective(problem, solution)
-        solved.append((penalty, solution.point))
-        yield replace(solution, point=replace(solution.point, fit=None))
-
-
-def _with_exact_objective(problem: LinearProblem, solution: Solution[Point]) -> Solution[Point]:
-    """A fit cut short may have ended on a step whose objective was only estimated."""
-    problem = _centred(problem)
-    objective = problem.penalty.scale * problem.evaluate(problem.starting_coefficients(solution.point)).value
-    return Solution(
-        solution.point, replace(solution.certificate, objective=objective), [*solution.loss_curve[:-1], objective]
-    )
-
-
-def _steps(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
+def best_steps(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
     if problem.penalty.absent:
-        problem = _centred(problem)
+        problem = problem.centred()
         _refuse_underflow(problem)
         if isinstance(problem.loss, Hinge):
             return hard_margin(problem.rows, tolerance, _smooth, _hinge)
         return stopping_at_separation(problem, _smooth(problem, start, tolerance), tolerance)
     if problem.penalty.l1:
-        problem = _centred(problem)
+        problem = problem.centred()
         return _lasso(problem, start or tightened_start(problem, _lasso), tolerance)
     return (_hinge if problem.loss == HINGE else _smooth)(problem, start, tolerance)
 
 
 def _smooth(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
     if is_small(problem):
-        problem = _centred(problem)
+        problem = problem.centred()
         start = yield from small_newton(problem, problem.starting_coefficients(start))
     price = _price(problem)
     # Newton-CG copes badly with a squared hinge on nearly separable rows, so it takes over from one later.
     patience = min(price, 60 if isinstance(problem.loss, Hinge) else 25)
     # A start with a fit is Newton's own, from earlier on a path where dual ascent had already given up.
-    if price > _CHEAP_FACTOR and _suits_dual_ascent(problem) and (start is None or start.fit is None):
+    if _suits_dual_ascent(problem, price > _CHEAP_FACTOR) and (start is None or start.fit is None):
         start = (yield from dual_ascent(problem, start, tolerance, patience)) or start
-    problem = _centred(problem)
+    problem = problem.centred()
     if start is None and math.isfinite(price):
         start = pilot_start(problem, _smooth)
     here = problem.evaluate_start(start, drawn_size(problem, sample_size(problem)))
@@ -121,9 +81,9 @@ def _lasso(problem: LinearProblem, start: Point | None, tolerance: float) -> Ite
 
 def _hinge(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
     rows, price = problem.rows, _price(problem)
-    if price > _CHEAP_FACTOR / 5 and _suits_dual_ascent(problem):
+    if _suits_dual_ascent(problem, price > _CHEAP_FACTOR / 5):
         start = (yield from dual_ascent(problem, start, tolerance, patience=min(price, 100))) or start
-    problem = _centred(problem)
+    problem = problem.centred()
     # As many rows as make an interior-point step cost about one pass over all of them.
     size = max(5.0 * (rows.n_columns + 1), pass_cost(problem) / (2 * rows.gram_cost(1) + 60), 500)
     if isinstance(rows, LocalRows) and rows.count < 3 * size:
@@ -141,13 +101,11 @@ def _price(problem: LinearProblem) -> float:
     return factor_price(problem, sample_size(problem))
 
 
-def _suits_dual_ascent(problem: LinearProblem) -> bool:
+def _suits_dual_ascent(problem: LinearProblem, factor_is_dear: bool) -> bool:
     rows = problem.rows
-    return problem.penalty.l2 > 0 and isinstance(rows, LocalRows) and isinstance(rows.design.matrix, SparseMatrix)
-
-
-def _centred(problem: LinearProblem) -> LinearProblem:
-    return problem if problem.rows.frame is not None else replace(problem, rows=problem.rows.centred())
+    if not (problem.penalty.l2 and isinstance(rows, LocalRows) and isinstance(rows.design.matrix, SparseMatrix)):
+        return False
+    return factor_is_dear or rows.n_columns > rows.count
 
 
 def _refuse_underflow(problem: LinearProblem) -> None:

@@ -1,14 +1,11 @@
-"""Starts from rough fits of easier problems, and from earlier fits on a path."""
+"""Starts from rough fits of easier problems."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from margrave.problems.linear.losses import Loss
-from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.problem import LinearProblem, Point
 from margrave.problems.linear.rows import LocalRows
 from margrave.solvers.linear.costs import drawn_size, sample_size
@@ -20,8 +17,6 @@ _LEAST_SAVING = 16
 _WEAK = 300
 _FEW_ROWS = 2500
 _WEAKENING, _MOST_STAGES = 4, 12
-# A path is nearly straight while its penalty changes by less than this factor.
-_FINE_PATH = 1.7
 
 
 def pilot_start(problem: LinearProblem, solve: Solver) -> Point | None:
@@ -53,21 +48,6 @@ def tightened_start(problem: LinearProblem, solve: Solver) -> Point | None:
     for stronger in np.geomspace(ratio * l1, l1, stages + 1)[1:-1]:
         start = roughly(solve(replace(problem, penalty=replace(problem.penalty, l1=stronger)), start, 0.0), 0.1)
     return start
-
-
-def next_start(solved: Sequence[tuple[Penalty, Point]], penalty: Penalty) -> Point | None:
-    """From the last one or two solutions on a path."""
-    (earlier, before), (previous, last) = solved[0], solved[-1]
-    if last.separating:
-        return None
-    if last.multipliers is not None:
-        return replace(last, multipliers=last.multipliers * (previous.scale / penalty.scale))
-    behind, ahead = math.log(previous.scale / earlier.scale), math.log(penalty.scale / previous.scale)
-    if not (penalty.l1 and behind and 0 < ahead / behind < 2 and abs(ahead) < math.log(_FINE_PATH)):
-        return last
-    coefficients = last.coefficients + ahead / behind * (last.coefficients - before.measured_from(last.origin))
-    coefficients[:-1] *= coefficients[:-1] * last.coefficients[:-1] > 0
-    return Point(coefficients, last.origin)
 
 
 def _balanced_sample(loss: Loss, share: float, rows: LocalRows) -> LocalRows:
