@@ -51,8 +51,11 @@ class LinearSearch:
         """(folds, *grid, ...): `measure` of the solutions at each point."""
         folds = range(len(self._ledger.folds))
         points = list(product(*(values.tolist() for values in grid)))
-        values = np.array([measure(self._solutions[fold, point]) for fold in folds for point in points])
-        return values.reshape(len(folds), *map(len, grid), *values.shape[1:])
+        first = np.asarray(measure(self._solutions[0, points[0]]))
+        values = np.empty((len(folds), len(points), *first.shape), first.dtype)
+        for fold, (position, point) in product(folds, enumerate(points)):
+            values[fold, position] = measure(self._solutions[fold, point])
+        return values.reshape(len(folds), *map(len, grid), *first.shape)
 
     def start_near(self, point: GridPoint) -> list[Point]:
         """For each problem, the mean of the folds' solutions, which is close to that of all rows."""

@@ -89,12 +89,13 @@ class LinearTask:
 
 
 def machine_of(points: Sequence[Point]) -> LinearMachine:
-    coefficients = np.concatenate([point.measured_from(0.0).T for point in points])
-    intercept = coefficients[:, -1].copy()
+    intercept = np.concatenate([point.intercept_at(0.0) for point in points])
+    coef = np.empty((len(intercept), len(points[0].origin)))
+    np.concatenate([point.coefficients[:-1].T for point in points], out=coef)
     if len(points) < len(intercept):
         # A softmax is the same after any common shift. Like scikit-learn, report the one that sums to 0.
         intercept -= intercept.mean()
-    return LinearMachine(coefficients[:, :-1].copy(), intercept)
+    return LinearMachine(coef, intercept)
 
 
 def _two_classes(n_classes: int, scheme: Scheme, number: int, rows: LocalRows) -> LocalRows:

@@ -5,6 +5,9 @@ import numpy as np
 from margrave.arrays import Floats, Ints
 from margrave.runtime.jit import kernel
 
+# A loop over so few costs more than reading the row again for each.
+_FEW_OUTPUTS = 7
+
 
 @kernel
 def add_product(starts: Ints, stops: Ints, indices: Ints, values: Floats, coef: Floats, scores: Floats) -> None:
@@ -16,6 +19,12 @@ def add_product(starts: Ints, stops: Ints, indices: Ints, values: Floats, coef: 
             for entry in range(starts[i], stops[i]):
                 total += values[entry] * flat[indices[entry]]
             scores[i, 0] += total
+        elif outputs <= _FEW_OUTPUTS:
+            for k in range(outputs):
+                total = 0.0
+                for entry in range(starts[i], stops[i]):
+                    total += values[entry] * coef[indices[entry], k]
+                scores[i, k] += total
         else:
             for entry in range(starts[i], stops[i]):
                 j, value = indices[entry], values[entry]

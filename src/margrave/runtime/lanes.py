@@ -18,6 +18,8 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from margrave.runtime.jit import intrinsic
 
 WIDTH = 64
+# For `load_few`. What it gives can be stored, and takes arithmetic, but no other operation here.
+FEW = 8
 # `tagged` spends the last bits of each float on a position below this.
 TAG_LIMIT = 4096
 # Whether six float32 vectors fit in the registers at once.
@@ -29,33 +31,38 @@ def padded(count: int) -> int:
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: Any, width: int = WIDTH) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Lanes({dtype}, {width})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), WIDTH))
+        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), lanes.width))
 
 
 @intrinsic
 def load(typing: Any, array: Any, start: Any) -> Any:
     """From a contiguous array, whose entries are counted as if it were flat."""
+    return Lanes(array.dtype)(array, types.intp), _build_load
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, *args), align=1)
 
-    return Lanes(array.dtype)(array, types.intp), build
+@intrinsic
+def load_few(typing: Any, array: Any, start: Any) -> Any:
+    return Lanes(array.dtype, FEW)(array, types.intp), _build_load
+
+
+def _build_load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.load(_address(context, builder, signature.args[0], signature.return_type, *args), align=1)
 
 
 @intrinsic
 def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, array, *args[:2]), align=1)
+        builder.store(args[2], _address(context, builder, array, lanes, *args[:2]), align=1)
 
-    return types.void(array, types.intp, Lanes(array.dtype)), build
+    return types.void(array, types.intp, Lanes(array.dtype, lanes.width)), build
 
 
 @intrinsic
@@ -143,9 +150,9 @@ def _operands(context: Any, builder: Any, signature: Any, args: Any) -> list[Any
     ]
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
+def _address(context: Any, builder: Any, array_type: Any, lanes: Lanes, array: Any, start: Any) -> Any:
     entry = builder.gep(context.make_array(array_type)(context, builder, array).data, [start])
-    return builder.bitcast(entry, context.get_value_type(Lanes(array_type.dtype)).as_pointer())
+    return builder.bitcast(entry, context.get_value_type(lanes).as_pointer())
 
 
 def _words(lanes: Lanes) -> Any:
@@ -157,7 +164,7 @@ def _larger(builder: Any, first: Any, second: Any) -> Any:
 
 
 def _broadcast(builder: Any, scalar: Any, vector: Any) -> Any:
-    return _pick(builder, builder.insert_element(vector(ir.Undefined), scalar, ir.IntType(32)(0)), [0] * WIDTH)
+    return _pick(builder, builder.insert_element(vector(ir.Undefined), scalar, ir.IntType(32)(0)), [0] * vector.count)
 
 
 def _fold(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:

@@ -43,7 +43,9 @@ def dual_bound(
             return 0.0
         duals = balanced
     value += loss.dual_value(duals, rows.targets, weights)
-    correlations = np.abs(products + rows.design.transposed_times(duals - replaced))[:-1]
+    correlations = rows.design.transposed_times(duals if rest is None else duals - replaced)
+    correlations += products
+    correlations = np.abs(correlations, out=correlations)[:-1]
     bound = penalty.lower_bound(value, correlations)
     if bound >= enough:
         return bound

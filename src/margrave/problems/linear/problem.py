@@ -23,9 +23,12 @@ class Point:
     # Spares a pass when the next problem on a path starts here.
     fit: Fit | None = None
 
+    def intercept_at(self, origin: Floats | float) -> Floats:
+        return np.asarray(self.coefficients[-1] + (origin - self.origin) @ self.coefficients[:-1], np.float64)
+
     def measured_from(self, origin: Floats | float) -> Floats:
         coefficients = np.array(self.coefficients, dtype=np.float64, order="C")
-        coefficients[-1] += (origin - self.origin) @ coefficients[:-1]
+        coefficients[-1] = self.intercept_at(origin)
         return coefficients
 
     def on_columns(self, index: Ints) -> "Point":

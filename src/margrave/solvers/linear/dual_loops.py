@@ -9,6 +9,7 @@ import numpy as np
 
 from margrave.arrays import Floats, Ints
 from margrave.runtime.jit import inline, kernel
+from margrave.runtime.lanes import FEW, load_few, store
 from margrave.runtime.prefetch import prefetch
 
 # Stands in for a hinge's softness.
@@ -124,13 +125,13 @@ def visit_softmax(
         i = order[position]
         _prefetch_row(starts, stops, indices, values, order[min(position + 2, len(order) - 1)])
         norm = np.float64(constant)
-        for k in range(width):
-            scores[k] = coefficients[-1, k]
         for entry in range(starts[i], stops[i]):
-            j, value = indices[entry], np.float32(values[entry])
-            norm += np.float64(value) ** 2 * (ease[j] if len(ease) else 1.0)
-            for k in range(width):
-                scores[k] += coefficients[j, k] * value
+            norm += np.float64(values[entry]) ** 2 * (ease[indices[entry]] if len(ease) else 1.0)
+        for first in range(0, width, FEW):
+            sums = load_few(coefficients, coefficients.size - width + first)
+            for entry in range(starts[i], stops[i]):
+                sums = sums + load_few(coefficients, indices[entry] * width + first) * values[entry]
+            store(scores, first, sums)
         largest, total = scores[0], 0.0
         for k in range(n_classes):
             largest = max(largest, scores[k])
@@ -152,11 +153,12 @@ def visit_softmax(
             shares[i, k] += length * moves[k]
             scores[k] = length * moves[k] * pulls[i] * lanes
             coefficients[-1, k] += constant * scores[k]
-        for entry in range(starts[i], stops[i]):
-            j = indices[entry]
-            value = np.float32(values[entry] * (ease[j] if len(ease) else 1.0))
-            for k in range(width):
-                coefficients[j, k] += scores[k] * value
+        for first in range(0, width, FEW):
+            change = load_few(scores, first)
+            for entry in range(starts[i], stops[i]):
+                place = indices[entry] * width + first
+                value = values[entry] * (ease[indices[entry]] if len(ease) else 1.0)
+                store(coefficients, place, load_few(coefficients, place) + change * value)
     return gap
 
 
