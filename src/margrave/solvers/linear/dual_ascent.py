@@ -25,7 +25,7 @@ def dual_ascent(
     if start is not None:
         state.resume(start)
     objective = least_seen = np.inf
-    easing_tried = False
+    easing_tried, most_patience = False, patience * (5 if isinstance(problem.loss, Hinge) else 1)
     idle, try_below, last_gap = 0.0, tolerance * (1.7 if problem.loss == HINGE else 1), 1e-300
     while idle <= patience:
         idle += max(len(state.active) / state.rows.count, 0.1)
@@ -41,7 +41,7 @@ def dual_ascent(
         last_gap = max(seen, 1e-300)
         if seen < least_seen / 2:
             # Steady progress earns more time, since the alternative to a hinge's dual is so much slower.
-            least_seen, idle, patience = seen, 0.0, patience * (1.25 if isinstance(problem.loss, Hinge) else 1)
+            least_seen, idle, patience = seen, 0.0, min(1.25 * patience, most_patience)
         if gap > try_below and idle <= patience:
             objective = min(objective, max(estimate, seen))
             yield Step(state.point(), problem.penalty.scale * objective)
