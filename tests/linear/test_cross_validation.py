@@ -68,3 +68,13 @@ def test_attribute_shapes():
     train, _ = next(StratifiedKFold(4).split(X, y))
     alone = LogisticRegression().fit(X[train], y[train])
     np.testing.assert_allclose(model.coefs_paths_[0, 0, 1], np.c_[alone.coef_, alone.intercept_], atol=2e-2)
+
+
+def test_alphas_are_one_over_Cs():
+    X, y = drawn(0, 200, V)
+    by_alpha, by_C = LogisticRegressionCV(alphas=[100, 1, 0]), LogisticRegressionCV(Cs=[0.01, 1, np.inf])
+    np.testing.assert_array_equal(by_alpha.fit(X, y).scores_, by_C.fit(X, y).scores_)
+    assert list(by_alpha.alphas_) == [100, 1, 0]
+    assert by_alpha.alpha_ == 1 / by_C.C_
+    with pytest.raises(ValueError, match="not both"):
+        by_C.set_params(alphas=3).fit(X, y)

@@ -103,3 +103,13 @@ def test_a_learning_rate_too_large_is_named(rate):
 def test_verbose_shows_progress(capsys):
     LogisticRegression(verbose=1).fit(*IRIS)
     assert "LogisticRegression: step 1, objective" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("alpha", "C"), [(4.0, 0.25), (0, np.inf)])
+def test_alpha_is_one_over_C(alpha, C):
+    X, y = drawn(0, 200, V)
+    np.testing.assert_array_equal(
+        LogisticRegression(alpha=alpha).fit(X, y).coef_, LogisticRegression(C=C).fit(X, y).coef_
+    )
+    with pytest.raises(ValueError, match="not both"):
+        LogisticRegression(alpha=alpha, C=C).fit(X, y)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+from margrave.matrices.column_store import ColumnStore
 from margrave.matrices.storage import as_matrix
 
 KINDS = {
@@ -40,13 +41,25 @@ def test_a_matrix_agrees_with_numpy(kind, view, density):
     weights, centre, scale = r.rand(n), r.randn(d), r.rand(d)
     assert matrix.shape == X.shape
     close(sp.csr_array(matrix.to_array()).toarray(), X)
-    for outputs in (1, 3):
+    for outputs in (1, 3, 9):
         coef, values = r.randn(d, outputs), r.randn(n, outputs)
         close(matrix.times(coef), X @ coef)
         close(matrix.transposed_times(values), X.T @ values)
     close(matrix.moments(weights), [weights @ X, weights @ X**2, np.abs(X).max(axis=0, initial=0)])
+    close(matrix.squared().times(scale[:, None])[:, 0], X**2 @ scale)
     close(matrix.distances(centre, scale), (X - centre) ** 2 @ scale)
     Z = np.c_[(X - centre) * scale, np.ones(n)]
     close(matrix.gram(weights, centre, scale, np.float64), np.tril(Z.T * weights @ Z))
     if n:
         close(matrix.row_gram(scale), (X * scale) @ (X * scale).T)
+
+
+def test_a_column_store_keeps_its_columns_as_it_grows():
+    r = np.random.RandomState(1)
+    X = r.randn(3000, 200) * (r.rand(3000, 200) < 0.2)
+    store = ColumnStore(as_matrix(sp.csr_array(X)), np.float64)
+    for size in (2, 3, 5, 60, 70, 200):
+        index = np.sort(r.choice(200, size, replace=False))
+        store.add(index)
+        assert not store.lacks(index)
+        np.testing.assert_array_equal(store.transposed(index).times(np.eye(3000, 40)), X[:40, index].T)

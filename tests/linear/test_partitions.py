@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from sklearn.base import clone
+from sklearn.datasets import load_digits
 
 from margrave import InputError, LinearSVC, LinearSVCCV, LogisticRegression, LogisticRegressionCV
 from margrave.runtime.partitions import DaskPartitions, LoadedPartitions
@@ -111,3 +112,27 @@ def test_bad_partitions_are_named():
     X[70, 1] = np.nan
     with pytest.raises(InputError, match="NaN or infinity in column 1"):
         LogisticRegression().fit(loaded(X, y))
+
+
+def rare_categories(n_classes, n=60_000):
+    """Most classes are nearly absent from most categories, and some categories are rare."""
+    r = np.random.RandomState(1)
+    level, Z = np.minimum(r.geometric(0.3, n), 20) - 1, r.randn(n, 6)
+    scores = 2 * Z @ r.randn(6, n_classes) + 4 * r.randn(20, n_classes)[level] + r.gumbel(size=(n, n_classes))
+    return np.c_[Z, np.eye(20)[level]], scores.argmax(axis=1)
+
+
+@pytest.mark.parametrize(
+    ("model", "table"),
+    [
+        (LogisticRegression(), partial(rare_categories, 6)),
+        (LogisticRegression(), partial(load_digits, return_X_y=True)),
+        (LogisticRegression(l1_ratio=1), partial(sorted_by_class, 2)),
+        (LinearSVC(), partial(rare_categories, 2)),
+    ],
+)
+def test_hard_tables_take_few_rounds(model, table):
+    X, y = table()
+    spread = clone(model).fit(loaded(X, y))
+    assert_same_optimum(spread, clone(model).fit(X, y))
+    assert spread.traffic_["rounds"] <= 15

@@ -13,7 +13,7 @@ from margrave.matrices.dense import DenseMatrix
 from margrave.matrices.matrix import Matrix
 from margrave.runtime.threads import row_ranges, run_all
 
-_THREADED_ENTRIES = 1 << 16
+_THREADED_ENTRIES = 200_000
 _BLOCK_ENTRIES = 1 << 19
 _MOST_BLOCKS = 16
 _GRAM_THREAD_COST = 2e5

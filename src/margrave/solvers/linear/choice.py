@@ -35,6 +35,8 @@ from margrave.solvers.linear.surrogate import surrogate_steps
 
 # A factor is the first choice while it costs fewer passes than this.
 _CHEAP_FACTOR = 25
+# A factor of so few rows is as quick as dual ascent, and gives more digits.
+_FEW_ROWS = 50
 _SMALLEST_VALUE = 1e-140
 
 
@@ -105,7 +107,7 @@ def _suits_dual_ascent(problem: LinearProblem, factor_is_dear: bool) -> bool:
     rows = problem.rows
     if not (problem.penalty.l2 and isinstance(rows, LocalRows) and isinstance(rows.design.matrix, SparseMatrix)):
         return False
-    return factor_is_dear or rows.n_columns > rows.count
+    return factor_is_dear or rows.n_columns > rows.count > _FEW_ROWS
 
 
 def _refuse_underflow(problem: LinearProblem) -> None:

@@ -8,13 +8,13 @@ from collections.abc import Generator
 
 import numpy as np
 
-from margrave.problems.linear.losses import HINGE, Hinge
+from margrave.problems.linear.losses import Hinge
 from margrave.problems.linear.problem import LinearProblem, Point
 from margrave.solvers.driver import Step
 from margrave.solvers.linear.dual_state import OVERFLOWING, DualState
 
 # Easing is tried once an epoch leaves this share of the gap.
-_SLOW_EPOCH = 0.5
+_SLOW_EPOCH, _SLOW_HINGE_EPOCH = 0.5, 0.7
 
 
 def dual_ascent(
@@ -25,8 +25,10 @@ def dual_ascent(
     if start is not None:
         state.resume(start)
     objective = least_seen = np.inf
-    easing_tried, most_patience = False, patience * (5 if isinstance(problem.loss, Hinge) else 1)
-    idle, try_below, last_gap = 0.0, tolerance * (1.7 if problem.loss == HINGE else 1), 1e-300
+    slow, most_patience = (
+        (_SLOW_HINGE_EPOCH, 5 * patience) if isinstance(problem.loss, Hinge) else (_SLOW_EPOCH, patience)
+    )
+    idle, try_below, last_gap = 0.0, tolerance, 1e-300
     while idle <= patience:
         idle += max(len(state.active) / state.rows.count, 0.1)
         # The gaps are measured as rows are visited, so they lag; the gap now is smaller by about one epoch's rate.
@@ -35,9 +37,9 @@ def dual_ascent(
             return None  # NaN or overflow, which the next solver will name.
         estimate = state.dual_estimate() + seen
         gap = seen * min(1.0, seen / last_gap) / max(estimate, seen, 1e-300)
-        if state.epochs >= 3 and seen > _SLOW_EPOCH * last_gap and not easing_tried:
+        if state.epochs >= 3 and seen > slow * last_gap:
             state.ease()
-            easing_tried = True
+            slow = np.inf
         last_gap = max(seen, 1e-300)
         if seen < least_seen / 2:
             # Steady progress earns more time, since the alternative to a hinge's dual is so much slower.

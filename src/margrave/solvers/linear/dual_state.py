@@ -15,7 +15,7 @@ from margrave.arrays import Floats, Ints
 from margrave.matrices.sparse import SparseMatrix
 from margrave.problems.certificate import relative_gap
 from margrave.problems.linear.duality import dual_bound
-from margrave.problems.linear.losses import HINGE, Hinge, Softmax
+from margrave.problems.linear.losses import Hinge, Softmax
 from margrave.problems.linear.problem import LinearProblem, Point
 from margrave.problems.linear.rows import LocalRows
 from margrave.runtime.lanes import FEW
@@ -25,12 +25,13 @@ from margrave.solvers.linear.easing import Easing
 
 # The intercept's column, as a share of a row's resistance to a step. On few rows it must be larger to keep up.
 _LEAST_INTERCEPT, _MOST_INTERCEPT, _INTERCEPT_ROWS = 0.01, 0.3, 50
-_TWO_LANES_FROM = 1 << 20
+# In entries. Once most rows are set aside, the others depend on each other more, and it takes the second figure.
+_TWO_LANES_FROM, _TWO_LANES_DOWN_TO = 300_000, 1_000_000
 _ENTRIES_PER_MERGE = 1 << 24
 OVERFLOWING = 1e100
 _SHRINKING_MARGIN = 3.5
 # Rows that gained this many times the average are visited again, for up to an epoch's work.
-_HOT = 7.0
+_HOT = 4.0
 _VISIT_COST = 40  # in rows
 # Easing is kept if it leaves less than this share of a row's norm.
 _WORTH_EASING = 0.6
@@ -62,7 +63,6 @@ class DualState:
         # A softmax's rows of coefficients are padded, and kept in float32, so that their updates vectorise.
         width = -(-loss.outputs // FEW) * FEW if loss.outputs > 1 else 1
         self._copies: Floats = np.zeros((lanes, rows.n_columns + 1, width), np.float32 if width > 1 else np.float64)
-        self._steady = self._copies[0]
 
     def resume(self, start: Point) -> None:
         """From its multipliers, or else its slopes; unless those are worse than none, as after a change of C."""
@@ -89,7 +89,7 @@ class DualState:
         self.epochs += 1
         loops.shuffle(self.active, self.epochs)
         work = self._work()
-        if work < _TWO_LANES_FROM:
+        if work < _TWO_LANES_DOWN_TO and len(self.active) < 0.7 * self.rows.count:
             self._copies = self._copies[:1]
         lanes, merges = len(self._copies), 1 + int(work / _ENTRIES_PER_MERGE)
         results = []
@@ -114,7 +114,7 @@ class DualState:
         for number in range(len(self.active) // (len(hot) + _VISIT_COST) if len(hot) else 0):
             loops.shuffle(hot, self.epochs + number)
             self._visit(1, np.inf, (hot, self._copies[0]))
-            if self._gains[hot].sum() < 2 * usual * len(hot):
+            if self._gains[hot].sum() < usual * len(hot):
                 break
         self._copies[1:] = self._copies[0]
 
@@ -122,11 +122,6 @@ class DualState:
         """Of the intercept and the eased columns. Returns the gap that lies in the latter."""
         lag = 0.0 if self._easing is None else self._easing.follow(self._copies)
         self._copies[:, -1, : self.problem.loss.outputs] += self._constant * (self._pulls @ self._shares)
-        if self.problem.loss == HINGE:
-            # The hinge feels the jitter of w at first order, and a running mean of w has half as much.
-            self._steady = self._copies[0] + (0.65 * (self._steady - self._copies[0]) if self.epochs > 8 else 0.0)
-        else:
-            self._steady = self._copies[0]
         return lag * self.problem.penalty.l2
 
     def _work(self) -> float:
@@ -152,7 +147,7 @@ class DualState:
 
     def point(self) -> Point:
         """A view of the coefficients, good until the next epoch."""
-        return Point(self._steady[:, : self.problem.loss.outputs], self._origin)
+        return Point(self._copies[0, :, : self.problem.loss.outputs], self._origin)
 
     def prove(self) -> tuple[Point, float, float]:
         """The point, its objective and its gap. Rows that were set aside in error become active again."""
