@@ -9,7 +9,7 @@ from margrave.matrices import sparse_loops as loops
 from margrave.matrices.sparse import SparseMatrix
 from margrave.runtime.threads import run_all
 
-# Room for this many times the entries first asked for.
+# Room for up to this many times the entries first asked for, and for half of the others at most.
 _HEADROOM = 3
 
 
@@ -35,7 +35,8 @@ class ColumnStore:
         missing = index[~self._stored[index]]
         if self._used + self._lengths[missing].sum() > len(self._rows):
             self._clear(0)
-            self._clear(min(_HEADROOM * int(self._lengths[index].sum()), self._matrix.entries))
+            needed = int(self._lengths[index].sum())
+            self._clear(min(_HEADROOM * needed, (needed + self._matrix.entries + 1) // 2))
             missing = index
         counts = self._matrix.block_counts[:, missing]
         stops = np.uint64(self._used) + np.cumsum(self._lengths[missing])
