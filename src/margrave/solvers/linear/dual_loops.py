@@ -21,7 +21,7 @@ _RELAXATION = 0.87
 @inline
 def _prefetch_row(starts: Ints, stops: Ints, indices: Ints, values: Floats, row: int) -> None:
     start = np.int64(starts[row])
-    for entry in range(start, min(np.int64(stops[row]), start + 256), 16):
+    for entry in range(start, min(np.int64(stops[row]) + 15, start + 256), 16):
         prefetch(indices, entry)
         prefetch(values, entry)
         prefetch(values, entry + 8)
@@ -54,12 +54,14 @@ def visit_binary(
     intercept, gap, squares, moved = coefficients[-1], 0.0, 0.0, 1
     for position in range(len(order)):
         i = order[position]
-        _prefetch_row(starts, stops, indices, values, order[min(position + 2, len(order) - 1)])
-        later = order[min(position + 6, len(order) - 1)]
+        _prefetch_row(starts, stops, indices, values, order[min(position + 3, len(order) - 1)])
+        later = order[min(position + 8, len(order) - 1)]
         prefetch(starts, later)
         prefetch(signs, later)
         prefetch(pulls, later)
         prefetch(shares, later)
+        prefetch(stops, later)
+        prefetch(gains, later)
         score, norm = intercept, constant
         if len(ease):
             for entry in range(starts[i], stops[i]):
@@ -123,7 +125,7 @@ def visit_softmax(
     gap = 0.0
     for position in range(len(order)):
         i = order[position]
-        _prefetch_row(starts, stops, indices, values, order[min(position + 2, len(order) - 1)])
+        _prefetch_row(starts, stops, indices, values, order[min(position + 3, len(order) - 1)])
         norm = np.float64(constant)
         for entry in range(starts[i], stops[i]):
             norm += np.float64(values[entry]) ** 2 * (ease[indices[entry]] if len(ease) else 1.0)
