@@ -115,3 +115,9 @@ def test_cross_validated_l1_scores_match_fits_from_scratch():
     for C, score in zip(Cs, model.scores_[0, 0], strict=True):
         chances = LogisticRegression(l1_ratio=1, C=C).fit(X[:300], y[:300]).predict_proba(X[300:])
         assert score == pytest.approx(np.log(chances[np.arange(100), y[300:]]).mean(), abs=1e-3)
+
+
+def test_a_softmax_too_wide_to_prove_all_classes_at_once():
+    X, y = words(3000, 60_000, 7)
+    model = LogisticRegression().fit(normalize(X), y)
+    assert_proved(model, normalize(X), y, None, tighter(model, normalize(X), y))

@@ -78,7 +78,7 @@ class LinearSearch:
         starts = [None] * task.n_problems if nearest is None else [s.point for s in self._solutions[fold, nearest]]
         paths = [self._path(task, number, penalties, start) for number, start in enumerate(starts)]
         for point, found in zip(points, zip(*paths, strict=True), strict=True):
-            solved = [Point(solution.point.coefficients, solution.point.origin) for solution in found]
+            solved = [Point(solution.point.coefficients.copy(), solution.point.origin) for solution in found]
             self._solutions[fold, point] = [replace(s, point=p) for s, p in zip(found, solved, strict=True)]
             self._ledger.record(fold, point, scores_of(self.task, solved), partial(machine_of, solved))
 

@@ -9,7 +9,9 @@ import numpy as np
 
 from margrave.arrays import Floats, Ints
 from margrave.matrices.matrix import Matrix
-from margrave.runtime.threads import run_all
+from margrave.runtime.threads import row_ranges, run_all
+
+_SPAN_ENTRIES, _FEWEST_OUTPUTS = 1 << 18, 4
 
 # Given a block's row range and scores: a number to add up, and the row values for the transposed product.
 Response = Callable[[slice, Floats], tuple[float, Floats]]
@@ -46,6 +48,10 @@ class Design:
     def transposed_times(self, row_values: Floats) -> Floats:
         products = run_all(lambda item: item[1].transposed_times(row_values[item[0]]), self.matrix.blocks)
         return self._centred(products, [_column_sums(row_values)])
+
+    def output_spans(self, outputs: int) -> list[slice]:
+        """Outputs to take together, so that coefficients for all of a wide softmax's need not be copied at once."""
+        return row_ranges(outputs, max(_FEWEST_OUTPUTS, _SPAN_ENTRIES // len(self.centre)))
 
     def moments(self, weights: Floats) -> Floats:
         """`Matrix.moments`, of the columns before centring."""

@@ -43,9 +43,13 @@ def dual_bound(
             return 0.0
         duals = balanced
     value += loss.dual_value(duals, rows.targets, weights)
-    correlations = rows.design.transposed_times(duals if rest is None else duals - replaced)
-    correlations += products
-    correlations = np.abs(correlations, out=correlations)[:-1]
+    moved, spans = duals if rest is None else duals - replaced, rows.design.output_spans(loss.outputs)
+    if penalty.l1 or len(spans) == 1:
+        correlations = np.abs(products + rows.design.transposed_times(moved))[:-1]
+    else:
+        # Without an L1 part, only each column's norm over the outputs matters.
+        parts = (products[:, span] + rows.design.transposed_times(moved[:, span]) for span in spans)
+        correlations = np.sqrt(sum(np.einsum("jk,jk->j", part, part) for part in parts))[:-1, None]
     bound = penalty.lower_bound(value, correlations)
     if bound >= enough:
         return bound

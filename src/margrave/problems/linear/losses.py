@@ -199,4 +199,7 @@ _TINY = 1e-300
 
 
 def _entropy(shares: Floats) -> Floats:
-    return np.asarray(-shares * np.log(np.maximum(shares, _TINY)))
+    logs = np.maximum(shares, _TINY)
+    np.log(logs, out=logs)
+    logs *= shares
+    return np.negative(logs, out=logs)

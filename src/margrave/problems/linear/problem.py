@@ -24,7 +24,7 @@ class Point:
     fit: Fit | None = None
 
     def intercept_at(self, origin: Floats | float) -> Floats:
-        return np.asarray(self.coefficients[-1] + (origin - self.origin) @ self.coefficients[:-1], np.float64)
+        return np.asarray(self.coefficients[-1] + np.einsum("j,jk->k", origin - self.origin, self.coefficients[:-1]))
 
     def measured_from(self, origin: Floats | float) -> Floats:
         coefficients = np.array(self.coefficients, dtype=np.float64, order="C")

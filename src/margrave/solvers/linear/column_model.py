@@ -4,11 +4,10 @@ Coordinate descent is slowest among rare columns that share their few rows, and 
 after each sweep, the columns that gained most for their length are swept again and again.
 """
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import count, islice
 
 import numpy as np
 
@@ -75,15 +74,16 @@ class ColumnModel(QuadraticModel):
 
     def minimise(self, start: Floats, gradient: Floats, l1: float, slack: float | None = None) -> Floats:
         point, first_gain = start, 0.0
-        for count in range(_ROUNDS):
+        for attempt in range(_ROUNDS):
             target = point.copy()
             sweeps = self._sweeps(target, gradient, l1, start)
             for gain, worst in islice(sweeps, _ROUGH_SWEEPS if slack is None else _FINE_SWEEPS):
                 first_gain = first_gain or gain
-                if gain <= _ROUGH_GAIN * first_gain if slack is None else worst <= slack:
+                finished = gain <= _ROUGH_GAIN * first_gain if slack is None else worst <= slack
+                if finished:
                     return target
             point, gradient = target, self.move(point, gradient, target, l1)[1]
-            if count and self._on_longest is not None:
+            if attempt and self._on_longest is not None:
                 kept, model = self._on_longest
                 target = point.copy()
                 target[kept] = model.minimise(point[kept], gradient[kept], l1)
@@ -116,7 +116,7 @@ class ColumnModel(QuadraticModel):
         costs = np.repeat(self._lengths + float(_OVERHEAD), outputs)
         order, gains, whole = np.arange(len(costs)), np.zeros(len(costs)), costs.sum()
         state = *self._columns.arrays, weights, chances, terms, hessian.ridge, l1, point, pulls, mean, drift, gains
-        for number in itertools.count(1):
+        for number in count(1):
             raise_if_cancelled()
             shuffle(order, number)
             gain, worst = _sweep(*state, order, 1, 0.0)
@@ -135,9 +135,9 @@ class ColumnModel(QuadraticModel):
     def _solve_on(self, free: Bools, residual: Floats) -> Floats:
         step, total = np.zeros_like(residual), 0.0
         solves = conjugate_gradient(self.times_on(free), self.inverse_on(free), residual)
-        for count, (step, _, gain) in enumerate(islice(solves, _MOST_PRODUCTS), 1):  # noqa: B007
+        for products, (step, _, gain) in enumerate(islice(solves, _MOST_PRODUCTS), 1):  # noqa: B007
             total += gain
-            if count * gain < 0.1 * total:
+            if products * gain < 0.1 * total:
                 break
         return step
 

@@ -150,18 +150,25 @@ class DualState:
         return Point(self._copies[0, :, : self.problem.loss.outputs], self._origin)
 
     def prove(self) -> tuple[Point, float, float]:
-        """The point, its objective and its gap. Rows that were set aside in error become active again."""
-        rows, loss, penalty = self.rows, self.problem.loss, self.problem.penalty
-        coefficients, duals = self.point().coefficients.astype(np.float64), self._duals()
-        scores = rows.design.times(coefficients)
-        value, slopes = loss.evaluate(scores, rows.targets, rows.weights, np.empty_like(scores))
-        value += penalty.value(coefficients)
-        gap = relative_gap(value, dual_bound(rows, loss, penalty, coefficients, duals, enough=-np.inf))
-        if not isinstance(loss, Hinge):
-            return Point(coefficients, self._origin, -duals), value, gap
-        near = np.abs(scores[:, 0] * rows.targets - 1) <= self._keep_within
-        self.active = np.flatnonzero(((slopes != duals)[:, 0] | near) & (rows.weights > 0))
-        return Point(coefficients, self._origin, -duals[:, 0]), value, gap
+        """The point, its objective and its gap."""
+        loss, point, value = self.problem.loss, self.point(), self._evaluate()
+        bound = dual_bound(self.rows, loss, self.problem.penalty, point.coefficients, self._duals(), enough=-np.inf)
+        multipliers = -self._duals()[:, 0] if isinstance(loss, Hinge) else -self._duals()
+        return replace(point, multipliers=multipliers), value, relative_gap(value, bound)
+
+    def _evaluate(self) -> float:
+        """The objective. Rows that were set aside in error become active again."""
+        rows, loss, coefficients = self.rows, self.problem.loss, self.point().coefficients
+        scores, value = np.empty(self._shares.shape), 0.0
+        for span in rows.design.output_spans(loss.outputs):
+            part = coefficients[:, span].astype(np.float64)
+            scores[:, span] = rows.design.times(part)
+            value += self.problem.penalty.value(part)
+        losses, slopes = loss.evaluate(scores, rows.targets, rows.weights, np.empty_like(scores))
+        if isinstance(loss, Hinge):
+            near = np.abs(scores[:, 0] * rows.targets - 1) <= self._keep_within
+            self.active = np.flatnonzero(((slopes != self._duals())[:, 0] | near) & (rows.weights > 0))
+        return value + losses
 
     def _duals(self) -> Floats:
         return self._shares * -self.rows.weights[:, None]

@@ -34,9 +34,9 @@ def quasi_newton(problem: LinearProblem, here: Evaluation, tolerance: float, fac
         predicted = float(np.vdot(here.gradient, step))
         yield prover.step(here, step, predicted, inverse.sample, inverse.solve)
 
-        slow = factored and inverse.age >= 3 + inverse.price and predicted > 0.05 * previous
+        slow = factored and inverse.age >= 1 + inverse.price and predicted > 0.05 * previous
         if slow:
-            slow_spells, size = slow_spells + 1, size * (4 if problem.penalty.absent else 1.5)
+            slow_spells, size = slow_spells + 1, size * (4 if problem.penalty.absent else 2)
         refresh, previous = slow or inverse.is_stale_at(here.value - predicted / 2), predicted
         stalled = stall.seen(here.value, predicted)
         there = None if stalled else descend(problem, here, step, predicted, refresh * drawn_size(problem, size))
