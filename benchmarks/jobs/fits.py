@@ -33,7 +33,7 @@ def svc_kinds() -> Iterator[Result]:
     for kind, (name, rows, options) in _SVC_KINDS.items():
         contestants = {who: partial(_svc_fit, who, name, rows, options) for who in (OURS, "sklearn", "intelex")}
         title = f"SVC, {kind}, {rows:,} rows of {name}"
-        yield contest(title, contestants, 2, _disagreement, _MOST_DISAGREEMENT, rounds=1)
+        yield contest(title, contestants, 2, _disagreement, _MOST_DISAGREEMENT)
 
 
 def svc_predict() -> Iterator[Result]:

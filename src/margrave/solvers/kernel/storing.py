@@ -6,7 +6,6 @@ from margrave.arrays import Ints
 from margrave.problems.kernel.dual import Dual, Duals
 from margrave.problems.kernel.gram import Gram
 from margrave.problems.kernel.stored import StoredGram
-from margrave.problems.kernel.text import TextGram
 from margrave.solvers.kernel.small import LARGEST
 from margrave.solvers.kernel.smo import smo, workspace
 
@@ -45,8 +44,7 @@ def matrices_for(gram: Gram, dual: Dual) -> tuple[Gram, Gram]:
     """The matrix to prove with, and the one to steer by.
 
     Symmetry halves the cost of the whole, so it wins if most points become support vectors, as a small sample shows.
-    If nearly all are free, the proof would compute it all again in float64, so it is better to start there. So it
-    is for text, whose values take nearly as long in float32.
+    If nearly all are free, the proof would compute it all again in float64, so it is better to start there.
     """
     rough, size = gram.rough(), len(dual.points)
     if not rough.worth_storing(size):
@@ -56,7 +54,7 @@ def matrices_for(gram: Gram, dual: Dual) -> tuple[Gram, Gram]:
     smo(tile, probe.state(), 0.1, 4 * _PROBE, workspace(tile))
     if np.mean(probe.coef != 0) < _MOSTLY_SUPPORT:
         return gram, rough
-    saves_little = size < _FEW_POINTS or isinstance(gram, TextGram) or np.mean(probe.free()) > _MOSTLY_FREE
+    saves_little = size < _FEW_POINTS or np.mean(probe.free()) > _MOSTLY_FREE
     if rough is gram or (saves_little and gram.can_store(size)):
         exact = StoredGram.of(gram, dual.points)
         return exact, exact.rough()
