@@ -193,7 +193,7 @@ class LogisticRegression(LogisticModel):
     def _whole_path(self, task: LinearTask, penalties: list[Penalty], problem: int) -> Solutions:
         """Coordinate descent uses one core, so a long and heavy L1 path is run as two that take the values in turn."""
         heavy = task.local is not None and sp.issparse(task.local.X) and task.rows.pass_cost > _TWO_PATHS_FROM
-        lanes = 2 if heavy and self.l1_ratio and task.n_problems == 1 and len(penalties) >= 20 else 1
+        lanes = 2 if heavy and penalties[0].l1 and task.n_problems == 1 and len(penalties) >= 20 else 1
         parts = run_all(lambda lane: list(self._path(task, problem, penalties[lane::lanes])), range(lanes))
         return [parts[position % lanes][position // lanes] for position in range(len(penalties))]
 

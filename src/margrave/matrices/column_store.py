@@ -34,7 +34,7 @@ class ColumnStore:
         """Columns that are not in `index` may be forgotten."""
         missing = index[~self._stored[index]]
         if self._used + self._lengths[missing].sum() > len(self._rows):
-            self._clear(0)
+            self._clear(0)  # Lets go of the old arrays before the new ones are made.
             needed = int(self._lengths[index].sum())
             self._clear(min(_HEADROOM * needed, (needed + self._matrix.entries + 1) // 2))
             missing = index

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Floats, Ints
-from margrave.matrices.matrix import Matrix
+from margrave.matrices.matrix import Matrix, mirrored
 from margrave.runtime.blas import add_gram
 from margrave.runtime.jit import kernel
 from margrave.runtime.threads import raise_if_cancelled, row_ranges, run_all
@@ -108,8 +108,8 @@ class DenseMatrix(Matrix):
                 add_gram(total, np.ascontiguousarray(scaled.T))
             return total
 
-        lower = sum(run_all(part, row_ranges(self.shape[1], max(256, -(-self.shape[1] // 2)))))
-        return np.asarray(lower + np.tril(lower, -1).T)
+        halves = row_ranges(self.shape[1], max(256, -(-self.shape[1] // 2)))
+        return mirrored(np.asarray(sum(run_all(part, halves))))
 
     def rows(self, index: Ints | slice) -> "DenseMatrix":
         if self._row_index is not None:

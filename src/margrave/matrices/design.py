@@ -112,7 +112,7 @@ def merged_moments(parts: list[Floats]) -> Floats:
 
 def reciprocals(values: Floats) -> Floats:
     """0 where there is none."""
-    return np.asarray(np.divide(1, values, out=np.zeros_like(values), where=values > 1e-290))
+    return np.asarray(np.divide(1, values, out=np.zeros(values.shape), where=values > 1e-290))
 
 
 def _accumulate(total: Floats, part: Floats) -> Floats:

@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
+
 from margrave.arrays import Floats, Ints
 from margrave.runtime.threads import row_ranges
 
@@ -87,3 +89,8 @@ class Matrix(ABC):
 
     def _cut(self, count: int) -> list[slice]:
         return row_ranges(self.shape[0], -(-self.shape[0] // count))
+
+
+def mirrored(matrix: Floats) -> Floats:
+    """The symmetric matrix with this lower triangle."""
+    return np.where(np.tri(len(matrix), dtype=bool), matrix, matrix.T)

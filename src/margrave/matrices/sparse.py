@@ -19,6 +19,11 @@ _MOST_BLOCKS = 16
 _GRAM_THREAD_COST = 2e5
 
 
+def sparse_gram_cost(rows: float, entries_each: float) -> float:
+    """Rough nanoseconds to add up their Gram matrix entry by entry."""
+    return rows * (20 + 0.5 * entries_each**2)
+
+
 class SparseMatrix(Matrix):
     """Row i is `values[starts[i]:stops[i]]`, so a subset of the rows shares the entries of the whole."""
 
@@ -80,8 +85,7 @@ class SparseMatrix(Matrix):
 
     def gram_cost(self, rows: float) -> float:
         """Rows that are nearly full go faster as dense ones."""
-        per_row = self.entries / max(1, self.shape[0])
-        return min(rows * (20 + 0.5 * per_row**2), super().gram_cost(rows))
+        return min(sparse_gram_cost(rows, self.entries / max(1, self.shape[0])), super().gram_cost(rows))
 
     def row_gram(self, scale: Floats) -> Floats:
         scaled = self.to_array() @ sp.diags_array(scale)

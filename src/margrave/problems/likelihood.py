@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from margrave.arrays import Features, Floats, Ints
 from margrave.errors import InputError
 from margrave.matrices.design import Design
+from margrave.matrices.matrix import mirrored
 from margrave.matrices.storage import as_matrix
 from margrave.problems.factor import UNEXPLAINED, Factor
 from margrave.problems.linear.hessian import softmax_matrix
@@ -118,7 +119,7 @@ class Likelihood:
     def information(self, chances: Floats, weights: Floats) -> Floats:
         """A sum over pairs of classes, which never subtracts a probability from 1."""
         grams = (np.tril(self._gram(weights * first * second)) for first, second in combinations(chances, 2))
-        return _mirrored(softmax_matrix(grams, len(chances), self.size, np.float64)[self.size :, self.size :])
+        return mirrored(softmax_matrix(grams, len(chances), self.size, np.float64)[self.size :, self.size :])
 
     def gradient_spread(self, chances: Floats, weights: Floats) -> Floats:
         """The weighted sum of each row's gradient times its transpose: the middle of a sandwich estimate."""
@@ -175,7 +176,7 @@ class Likelihood:
 
     def _gram(self, weights: Floats, rows: Ints | None = None) -> Floats:
         design = self._design if rows is None else self._design.rows(rows)
-        return np.roll(_mirrored(design.gram(weights, self._scale, np.float64)), 1, axis=(0, 1))
+        return np.roll(mirrored(design.gram(weights, self._scale, np.float64)), 1, axis=(0, 1))
 
     def _factor_of_columns(self, order: Ints) -> Factor:
         """More rows only add to what other columns leave unexplained, so a sample can prove columns independent."""
@@ -188,11 +189,6 @@ class Likelihood:
             if not len(factor.dependent):
                 return factor
         return Factor(self._gram(np.ones(count)), order)
-
-
-def _mirrored(matrix: Floats) -> Floats:
-    """The symmetric matrix with this lower triangle."""
-    return np.tril(matrix) + np.tril(matrix, -1).T
 
 
 def _centre_and_scale(X: Features, fit_intercept: bool) -> tuple[Floats, Floats]:

@@ -134,6 +134,7 @@ class Rows(ABC):
         shift = frame.scales.offsets()
         if shift.any():
             rows = self.changed(partial(_shift, shift), None)
+            # Afresh, since partitions would answer from their survey of the unshifted rows.
             frame = Rows.measure(rows).frame(self.has_intercept)
             frame = replace(frame, origin=frame.origin + shift)
         return rows.changed(partial(_centre, frame), frame)

@@ -66,14 +66,15 @@ def _smooth(problem: LinearProblem, start: Point | None, tolerance: float) -> It
     problem = problem.centred()
     if start is None and math.isfinite(price):
         start = pilot_start(problem, _smooth)
-    here = problem.evaluate_start(start, drawn_size(problem, sample_size(problem)))
+    size = drawn_size(problem, sample_size(problem))
+    here = problem.evaluate_start(start, size)
     if price > _CHEAP_FACTOR and isinstance(problem.rows, LocalRows):
         reached = yield from newton_cg(problem, here, tolerance, budget=4 * price)
         if reached is None:
             return
         here = reached
     elif not isinstance(problem.rows, LocalRows) and math.isfinite(price) and problem.penalty.l2:
-        here = yield from surrogate_steps(problem, here, drawn_size(problem, sample_size(problem)))
+        here = yield from surrogate_steps(problem, here, size)
     yield from quasi_newton(problem, here, tolerance, factored=math.isfinite(price))
 
 

@@ -26,12 +26,11 @@ class Damping:
         self._remaining, achieved = predicted / before, (before - after) / predicted
         if achieved > 0.7:
             self.radius *= 2
-        elif achieved < 0.25 and self._remaining > 1e-10:
-            self.radius /= 2
         if achieved > 0.97:
             # The model was far too stiff, as when curvature is lent to an outlier.
             self._extra, self._rate = self._extra / 100, self._rate / 100
         elif achieved < 0.25 and self._remaining > 1e-10:
             self._extra, self._rate = min(1.0, max(4 * self._extra, 0.1 * self._remaining**0.5)), _RATE
+            self.radius /= 2
         elif achieved > 0.45:
             self._extra /= 4

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from margrave.arrays import Bools, Floats
+from margrave.matrices.sparse import sparse_gram_cost
 from margrave.problems.linear.hessian import Hessian
 from margrave.runtime.blas import cholesky_solve_in_place
 from margrave.runtime.jit import kernel
@@ -20,7 +21,7 @@ _MOST_DROPS = 50
 def gram_model_cost(hessian: Hessian, n_columns: int, entries: float) -> float:
     """Rough nanoseconds to build and minimise one, on sparse columns that hold so many entries."""
     rows, outputs = hessian.rows, hessian.loss.outputs
-    gram = rows.count * (20 + 0.5 * (entries / max(rows.count, 1)) ** 2) + n_columns**2
+    gram = sparse_gram_cost(rows.count, entries / max(rows.count, 1)) + n_columns**2
     return rows.pass_cost / 2 + max(1, math.comb(outputs, 2)) * gram + 4 * cholesky_cost(n_columns * outputs)
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from margrave.matrices.design import reciprocals
 from margrave.problems.linear.losses import Loss
 from margrave.problems.linear.problem import LinearProblem, Point
 from margrave.problems.linear.rows import LocalRows
@@ -52,6 +53,5 @@ def tightened_start(problem: LinearProblem, solve: Solver) -> Point | None:
 
 def _balanced_sample(loss: Loss, share: float, rows: LocalRows) -> LocalRows:
     """Each class of the partition gets as many rows as any other, however rare it is."""
-    totals = rows.class_totals(loss)
-    rarity = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
+    rarity = reciprocals(rows.class_totals(loss))
     return rows.drawn(rarity[loss.codes(rows.targets)], share * rows.count + 1)[0]

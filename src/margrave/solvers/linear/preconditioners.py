@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Floats
+from margrave.matrices.design import reciprocals
 from margrave.problems.linear.hessian import Hessian
 from margrave.problems.linear.losses import Loss
 from margrave.problems.linear.rows import Fit, LocalRows, Rows
@@ -65,7 +66,7 @@ def by_moments(
     (sums, squares), totals = moments, np.where(totals > 0, totals, 1.0)
     means = constant * sums / totals
     entries = share * np.maximum(squares - means * sums, 1e-12 * squares) + ridge
-    inverse = np.divide(1, entries, out=np.zeros_like(entries), where=entries > 1e-290)
+    inverse = reciprocals(entries)
     return _recentred(lambda gradient: gradient * inverse, means - centre[:, None], totals)
 
 

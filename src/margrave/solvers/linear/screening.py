@@ -41,7 +41,8 @@ class Screen:
                 yield Step(problem.point(coefficients.copy()), step.objective)
             if step.gap <= tolerance and self._proves_others_unused(narrow, step):
                 yield replace(step, point=problem.point(coefficients.copy()))
-        for step in proximal_newton(problem, problem.evaluate(coefficients), tolerance):
+            start = problem.point(coefficients)
+        for step in proximal_newton(problem, problem.evaluate_start(start), tolerance):
             if step.gap <= tolerance and step.point.fit is not None:
                 self._pulls, self._l1 = largest_by_column(step.point.fit.gradient), problem.penalty.l1
             yield step

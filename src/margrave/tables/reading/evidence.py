@@ -17,6 +17,11 @@ _USUAL_NAMES = frozenset(["class", "id", "label", "message", "name", "target", "
 _MISSING = frozenset(MISSING_VALUES)
 
 
+def are_levels(cells: int, distinct: int) -> bool:
+    """Whether a column's cells repeat so much that a new one is unlikely to belong among them."""
+    return cells >= _ROWS_TO_KNOW_LEVELS and 4 * distinct <= cells
+
+
 def _is_blank(cell: str) -> bool:
     return cell.lower() in _MISSING or (cell[0] == "#" and bool(_SPREADSHEET_ERROR.fullmatch(cell)))
 
@@ -54,7 +59,7 @@ class Columns:
             elif len(cell) > _LONGEST_USUAL_NAME and not holds_values and 2 * len(seen) >= seen.total():
                 vote -= 2
             else:
-                vote += holds_values or (seen.total() >= _ROWS_TO_KNOW_LEVELS and 4 * len(seen) <= seen.total())
+                vote += holds_values or are_levels(seen.total(), len(seen))
         return vote
 
     def all_named_by(self, row: Row) -> bool:

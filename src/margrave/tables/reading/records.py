@@ -11,10 +11,11 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from margrave.tables.reading.evidence import are_levels
+
 _LONGEST_OPEN_FIELD = 1 << 20
 _LINES_EACH_SIDE = 50
 _MOST_CELLS_COMPARED = 200
-_ROWS_TO_KNOW_LEVELS = 8
 _OPEN_FIELD = re.compile(r' *"(?:[^"]|"")*+\Z')
 _NUMBER = re.compile(r"\s*[-+]?[0-9]+([.,][0-9]+)?\s*")
 
@@ -116,7 +117,7 @@ def _fit(cell: str, column: tuple[str, ...]) -> int:
     """1 if the cell is like those of the column, -1 if it is unlike them, and 0 if nothing tells."""
     if cell in column:
         return bool(cell)
-    if len(column) >= _ROWS_TO_KNOW_LEVELS and 4 * len(set(column)) <= len(column):
+    if are_levels(len(column), len(set(column))):
         return -1
     if 2 * sum(bool(_NUMBER.fullmatch(other)) for other in column) >= len(column):
         return 1 if _NUMBER.fullmatch(cell) else -1
