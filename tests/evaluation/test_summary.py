@@ -85,7 +85,12 @@ def test_endometrial(data):
 
     for summary in summarize(model, X, y, firth=True), summarize(LogisticRegression(firth=True).fit(X, y), X, y):
         assert column(summary, "coef") == pytest.approx([3.77456, 2.92927, -0.03475, -2.60416], abs=1e-5)
-        assert column(summary, "std_error") == pytest.approx([1.48869, 1.55076, 0.03958, 0.77602], abs=1e-5)
+        assert column(summary, "std_error") == pytest.approx([1.43901, 1.46497, 0.03789, 0.75363], abs=1e-5)
+        # brglm2 publishes the errors of the plain information at the same estimate.
+        Z = sm.add_constant(X).to_numpy()
+        p = expit(Z @ column(summary, "coef"))
+        plain = np.sqrt(np.diag(np.linalg.inv(Z.T * p * (1 - p) @ Z)))
+        assert plain == pytest.approx([1.48869, 1.55076, 0.03958, 0.77602], abs=1e-5)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -111,7 +116,7 @@ def test_without_an_intercept():
 def test_whole_weights_are_repeats(options):
     X, y = draw(2, rows=100)
     repeats = np.random.default_rng(2).integers(0, 4, 100)
-    weighted = unpenalised(X, y, repeats, **options)
+    weighted = unpenalised(X, y, repeats, weight_type="frequency", **options)
     repeated = unpenalised(X.repeat(repeats, axis=0), y.repeat(repeats), **options)
     for name in ("coef", "std_error", "p_value", "coef_low"):
         assert column(weighted, name) == pytest.approx(column(repeated, name))

@@ -13,7 +13,7 @@ from margrave.evaluation.results import Estimate
 
 @dataclass(frozen=True)
 class Answers:
-    """True and predicted classes. Rows that agree in both are merged, so that counting costs next to nothing."""
+    """True and predicted classes. Independent rows that agree in both are merged, so that counting is cheap."""
 
     truth: Ints
     predicted: Ints
@@ -21,7 +21,7 @@ class Answers:
 
     @classmethod
     def of(cls, outcomes: Outcomes, rows: Sample) -> "Answers":
-        if outcomes.task == "multilabel":
+        if outcomes.task == "multilabel" or rows.units is not None:
             return cls(outcomes.truth, outcomes.predicted, rows)
         cell = outcomes.truth.astype(np.intp) * len(outcomes.classes) + outcomes.predicted
         weights, squares = (np.asarray(np.bincount(cell, of), np.float64) for of in (rows.weights, rows.squares))
@@ -53,9 +53,8 @@ class Answers:
     def confusion(self, n_classes: int) -> Floats | None:
         if self.truth.ndim == 2:
             return None
-        counts = np.zeros((n_classes, n_classes))
-        counts[self.truth, self.predicted] = self.sample.weights
-        return counts
+        cell = self.truth.astype(np.intp) * n_classes + self.predicted
+        return np.asarray(np.bincount(cell, self.sample.weights, n_classes**2), np.float64).reshape(n_classes, -1)
 
     def baseline(self) -> float:
         answer = self.truth

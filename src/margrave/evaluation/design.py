@@ -14,6 +14,7 @@ from margrave.arrays import Features, Floats, Ints
 from margrave.errors import InputError
 from margrave.estimators.labels import class_weights
 from margrave.evaluation.outcomes import codes_of, label_array, row_weights
+from margrave.evaluation.units import group_codes
 from margrave.scoring.linear import LinearMachine
 from margrave.scoring.scorer import Scorer
 
@@ -39,6 +40,9 @@ class Design:
     fit_intercept: bool = True
     class_weighted: bool = False
     separated: tuple[int, ...] = ()  # the features that the fit found to separate the classes
+    clusters: Ints | None = None  # equal for the rows of one group
+    weight_type: str | None = None  # "frequency" or "sampling"; None leaves it to the kind of errors
+    class_factors: Floats | None = None  # the part of each row's weight that is its class's, where known
 
     @property
     def machine(self) -> LinearMachine:
@@ -47,15 +51,18 @@ class Design:
         return self.scorer.machine
 
     @property
-    def weights_are_counts(self) -> bool:
-        return not self.class_weighted and bool((self.weights == np.round(self.weights)).all())
+    def calibrated(self) -> bool:
+        return self.scorer.calibration is not None and bool((self.scorer.calibration != (1, 0)).any())
 
     def is_reference(self, feature: int) -> bool:
         return self.references.get(feature) == feature
 
-    def contrasts(self) -> tuple[tuple[str, ...], Floats, Floats]:
+    def contrasts(self, calibrated: bool = False) -> tuple[tuple[str, ...], Floats, Floats]:
         """The outcomes that the model scores, with their coefficients and intercepts. Softmax is against its first."""
         coef, intercept = self.machine.coef.astype(np.float64), self.machine.intercept.astype(np.float64)
+        if calibrated and self.scorer.calibration is not None:
+            slope, offset = self.scorer.calibration.T
+            coef, intercept = coef * slope[:, None], intercept * slope + offset
         if self.scorer.scheme == "softmax":
             return self.classes[1:], coef[1:] - coef[0], intercept[1:] - intercept[0]
         if self.scorer.scheme == "ovo":
@@ -103,7 +110,7 @@ class Design:
         return [1.0 if not span or 0.5 <= span < 100 else 10.0 ** (math.floor(math.log10(span)) - 1) for span in ranges]
 
 
-def design_of(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> Design:
+def design_of(estimator: Any, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Design:
     from margrave.estimators.inputs import features  # brings in scikit-learn, as did the estimator
 
     scorer = getattr(estimator, "scorer_", None)
@@ -112,14 +119,17 @@ def design_of(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> Desi
     X, y = features(estimator, X, reset=False), label_array(y)
     if len(y) != X.shape[0] or (y.ndim == 2) != (scorer.scheme == "multilabel"):
         raise InputError(f"y has shape {y.shape}, which does not fit this model and {X.shape[0]} rows of X.")
-    weights = row_weights(sample_weight, len(y))
+    weights, clusters = row_weights(sample_weight, len(y)), group_codes(groups, len(y))
     if weights is None:
         weights = np.ones(len(y))
     elif not weights.all():
-        X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+        kept = weights > 0
+        X, y, weights, clusters = X[kept], y[kept], weights[kept], None if clusters is None else clusters[kept]
     codes = y.astype(np.intp) if y.ndim == 2 else codes_of(y, scorer.classes)
+    class_factors = None
     if estimator.class_weight is not None:
-        weights = weights * class_weights(estimator.class_weight, scorer.classes, codes, weights)[codes]
+        class_factors = class_weights(estimator.class_weight, scorer.classes, codes, weights)[codes]
+        weights = weights * class_factors
 
     names = getattr(estimator, "feature_names_in_", [f"x{position}" for position in range(X.shape[1])])
     firth = getattr(estimator, "firth", False)
@@ -140,4 +150,6 @@ def design_of(estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> Desi
         fit_intercept=getattr(estimator, "fit_intercept", True),
         class_weighted=estimator.class_weight is not None,
         separated=tuple(getattr(estimator, "separated_features_", ())),
+        clusters=clusters,
+        class_factors=class_factors,
     )

@@ -13,7 +13,7 @@ from margrave.evaluation.results import MEASURE_NAMES, ClassResult, Estimate, Ev
 from margrave.wording import listed
 
 _SMALLEST_PROBABILITY = np.finfo(np.float64).eps
-_FEW_ROWS = 20
+_FEW_ROWS, _FEW_UNITS = 20, 6
 
 
 def evaluate(
@@ -22,6 +22,7 @@ def evaluate(
     y: Any = None,
     *,
     sample_weight: Any = None,
+    groups: Any = None,
     positive: Any = None,
     threshold: float | None = None,
     confidence: float = 0.95,
@@ -31,14 +32,18 @@ def evaluate(
     `evaluate(labels, scores)` does the same without a model. The scores may be probabilities, decision values or
     predicted labels; a single column of them is for the positive class.
 
-    `positive` names the positive one of two classes, by default the last in sorted order. With `threshold`, a
-    row is positive when its score is at least that.
+    `positive` names the positive one of two classes, by default the one whose name says that the event happened.
+    Where the names do not say, or with a single column of scores, it is the last in sorted order. With `threshold`,
+    a row is positive when its score is at least that.
+
+    `groups` names each row's group, such as its patient. The intervals then allow for rows of one group being alike.
     """
     if hasattr(model, "outcomes") and positive is None and threshold is None:
         # A table model also compares the rows with those it was fitted on.
-        evaluation: Evaluation = model.evaluate(X, y, sample_weight=sample_weight, confidence=confidence)
+        grouped = {} if groups is None else {"groups": groups}
+        evaluation: Evaluation = model.evaluate(X, y, sample_weight=sample_weight, confidence=confidence, **grouped)
         return evaluation
-    outcomes = outcomes_of(model, X, y, sample_weight, positive)
+    outcomes = outcomes_of(model, X, y, sample_weight, positive, groups)
     return evaluate_outcomes(outcomes if threshold is None else outcomes.at_threshold(threshold), confidence)
 
 
@@ -60,7 +65,7 @@ def evaluate_outcomes(outcomes: Outcomes, confidence: float = 0.95) -> Evaluatio
         baseline=answers.baseline(),
         measures={name: measures[name] for name in MEASURE_NAMES if name in measures},
         per_class=per_class,
-        notes=tuple(_notes(per_class, outcomes)),
+        notes=tuple(_notes(per_class, outcomes, rows)),
     )
 
 
@@ -129,7 +134,7 @@ def _losses(outcomes: Outcomes, rows: Sample) -> dict[str, Estimate]:
     return {name: rows.loss_estimate(mean) for name, mean in means.items()}
 
 
-def _notes(per_class: tuple[ClassResult, ...], outcomes: Outcomes) -> Iterator[str]:
+def _notes(per_class: tuple[ClassResult, ...], outcomes: Outcomes, rows: Sample) -> Iterator[str]:
     if absent := [result.name for result in per_class if not result.support]:
         yield f"No row belongs to {listed(absent)}, so recall cannot be measured there."
     if unused := [result.name for result in per_class if result.support and "precision" not in result.measures]:
@@ -137,3 +142,14 @@ def _notes(per_class: tuple[ClassResult, ...], outcomes: Outcomes) -> Iterator[s
     counts = outcomes.truth.sum(axis=0) if outcomes.task == "multilabel" else np.bincount(outcomes.truth)
     if rare := [str(outcomes.classes[position]) for position in np.flatnonzero((counts > 0) & (counts < _FEW_ROWS))]:
         yield f"Fewer than {_FEW_ROWS} rows belong to {listed(rare)}, so the figures and their intervals are rough."
+    if outcomes.weights is not None:
+        sizes = {at: rows.size(members(outcomes.truth, int(at))) for at in np.flatnonzero(counts >= _FEW_ROWS)}
+        if thin := [str(outcomes.classes[at]) for at, size in sizes.items() if round(size) < _FEW_ROWS]:
+            yield (
+                f"The weights are so uneven that {listed(thin)} rests on the worth of fewer than {_FEW_ROWS} rows, so "
+                "the figures are rough and their intervals may be too narrow."
+            )
+    if rows.units is not None:
+        units = int(rows.units.max()) + 1
+        caution = " That is too few to show how they differ." if units < _FEW_UNITS else ""
+        yield f"The intervals count each group, or set of copies, as one unit: {units:,} in all.{caution}"

@@ -35,15 +35,19 @@ class Inference:
 
 
 def maximum_likelihood(
-    likelihood: Likelihood, start: Local, functions: Floats, confidence: float, robust_weights: Floats | None
+    likelihood: Likelihood,
+    start: Local,
+    functions: Floats,
+    confidence: float,
+    spread_at: Callable[[Floats], Floats] | None,
 ) -> Inference:
-    """Wald intervals and tests, from a sandwich estimate where there are `robust_weights`."""
+    """Wald intervals and tests. For sandwich errors, `spread_at` turns the probabilities into the middle."""
     best = _minimum(likelihood, likelihood.ordinary, start, likelihood.free)
     factor = Factor(best.curvature, likelihood.free)
-    if robust_weights is None:
+    if spread_at is None:
         errors = _norms(functions @ factor.inverse_root())
     else:
-        spread = likelihood.gradient_spread(likelihood.loss(best.point)[1], robust_weights)
+        spread = spread_at(likelihood.loss(best.point)[1])
         lengths = np.maximum(_norms(functions), np.finfo(float).tiny)
         directions = factor.solve(functions.T / lengths)
         errors = lengths * np.sqrt(np.maximum(np.einsum("ij,ij->j", directions, spread @ directions), 0))
@@ -62,8 +66,9 @@ def firth(likelihood: Likelihood, functions: Floats, confidence: float, profiled
     """Intervals and tests from the profile of the penalised likelihood, or Wald's where not `profiled`."""
     start = likelihood.firth(np.zeros(functions.shape[1]))
     best = _minimum(likelihood, likelihood.firth, start, likelihood.free)
-    loss, chances = likelihood.loss(best.point)
-    root = Factor(likelihood.information(chances, likelihood.weights), likelihood.free).inverse_root()
+    loss = likelihood.loss(best.point)[0]
+    # As in R's logistf, the information includes the rows that the penalty adds: each weighs 1 + its leverage.
+    root = Factor(best.curvature, likelihood.free).inverse_root()
     estimates, errors = functions @ best.point, _norms(functions @ root)
     p_values, lows, highs = _wald(estimates, errors, confidence)
 

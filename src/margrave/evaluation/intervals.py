@@ -1,22 +1,27 @@
 """Confidence intervals by the delta method.
 
 A measure carries its influence: how it changes with the weight of each row. The influence of an average of
-measures is the average of theirs, so one pass over the rows gives every interval, correlations included.
+measures is the average of theirs, so one pass over the rows gives every interval, correlations included. Where
+rows share units, the influences of each unit are summed first.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Floats
+from margrave.arrays import Bools, Floats, Ints
 from margrave.errors import InputError
 from margrave.evaluation.results import Estimate
+from margrave.evaluation.units import ByUnit
 
 _UNSEEN_ROWS = 0.25
+# A few units can agree by chance, so they may cut the variance of independent rows to this share, and no further.
+_LEAST_DESIGN_EFFECT = 0.2
+_LARGEST_EXPONENT = 100
 
 
 @dataclass(frozen=True)
@@ -25,16 +30,25 @@ class Statistic:
     influence: Floats
     # The rows that it rests on, in that one of them can move it by about 1 / size.
     size: float
+    by_unit: ByUnit | None = None
 
     def __add__(self, other: "Statistic") -> "Statistic":
-        return Statistic(self.value + other.value, self.influence + other.influence, min(self.size, other.size))
+        by_unit = self.by_unit + other.by_unit if self.by_unit and other.by_unit else None
+        return Statistic(
+            self.value + other.value, self.influence + other.influence, min(self.size, other.size), by_unit
+        )
 
     def __truediv__(self, divisor: float) -> "Statistic":
-        return Statistic(self.value / divisor, self.influence / divisor, self.size * divisor)
+        by_unit = self.by_unit * (1 / divisor) if self.by_unit else None
+        return Statistic(self.value / divisor, self.influence / divisor, self.size * divisor, by_unit)
 
     def weighted_by(self, share: "Statistic") -> "Statistic":
         influence = self.influence * share.value + share.influence * self.value
-        return Statistic(self.value * share.value, influence, self.size / share.value)
+        by_unit = None
+        if self.by_unit and share.by_unit:
+            by_unit = self.by_unit * share.value
+            by_unit = replace(by_unit, influence=by_unit.influence + share.by_unit.influence * self.value)
+        return Statistic(self.value * share.value, influence, self.size / share.value, by_unit)
 
 
 @dataclass(frozen=True)
@@ -44,6 +58,7 @@ class Sample:
     weights: Floats  # each one's total weight
     squares: Floats  # and the total of its rows' squared weights
     confidence: float
+    units: Ints | None = None  # numbered from 0; None where every row is its own
 
     def ratio(self, numerator: Any, denominator: Any = True) -> Statistic | None:
         """The ratio of two weighted totals, or None where the second is 0."""
@@ -52,7 +67,15 @@ class Sample:
         if total == 0:
             return None
         value = float(self.weights @ numerator) / total
-        return Statistic(value, (numerator - value * denominator) / total, self.size(denominator != 0))
+        influence = (numerator - value * denominator) / total
+        return Statistic(value, influence, self.size(denominator != 0), self._by_unit(influence, denominator))
+
+    def comparison(self, value: float, influence: Floats, sides: Bools, size: float) -> Statistic:
+        """A measure that sets the rows of one class against the others, each side with its own total."""
+        if self.units is None:
+            return Statistic(value, influence, size)
+        first, second = (self._by_unit(influence * side, side) for side in (sides, ~sides))
+        return Statistic(value, influence, size, first + second if first and second else None)
 
     def size(self, members: Any) -> float:
         """Kish's effective number of rows, which is their count when weights are equal."""
@@ -61,23 +84,51 @@ class Sample:
     def shares(self, statistics: dict[str, Statistic]) -> dict[str, Estimate]:
         return {name: self._share_estimate(statistic) for name, statistic in statistics.items()}
 
+    def effective_size(self, statistic: Statistic) -> float:
+        """For a measure from 0 to 1: the number of independent rows that makes a proportion as uncertain."""
+        value, by_unit = min(max(statistic.value, 0.0), 1.0), statistic.by_unit
+        spread, variance = value * (1 - value), self._variance(statistic)
+        if by_unit is None:
+            return _size_of_share(spread, variance, statistic.size)
+        # The fewer independent errors were seen, the less is known of whether they come singly or as whole units.
+        errors = spread * min(statistic.size, spread / variance if variance else math.inf)
+        whole = 1 / (1 + errors) ** 2
+        size = _size_of_share(spread, variance, 1 / (whole / by_unit.size + (1 - whole) / statistic.size))
+        cautious = size * (normal_quantile(self.confidence) / by_unit.quantile(self.confidence)) ** 2
+        # Caution stops at the worst case, in which each unit counts as one row.
+        return max(cautious, min(size, by_unit.size))
+
     def _share_estimate(self, statistic: Statistic) -> Estimate:
-        """For a measure from 0 to 1: Wilson's interval, at the number of rows that gives a proportion its variance."""
-        value = min(max(statistic.value, 0.0), 1.0)
-        # A nearly perfect result shows too little spread, so allow for a fraction of a wrong row that was not drawn.
-        unseen = _UNSEEN_ROWS / statistic.size
-        size = (value * (1 - value) + unseen) / (self._variance(statistic) + unseen / statistic.size)
-        return wilson(value, size, self.confidence)
+        return wilson(min(max(statistic.value, 0.0), 1.0), self.effective_size(statistic), self.confidence)
 
     def loss_estimate(self, statistic: Statistic) -> Estimate:
         """For a mean loss, which is positive and skewed: a normal interval for its logarithm."""
         if statistic.value == 0:
             return Estimate(0.0, 0.0, 0.0)
-        factor = math.exp(normal_quantile(self.confidence) * math.sqrt(self._variance(statistic)) / statistic.value)
+        by_unit = statistic.by_unit
+        quantile = by_unit.quantile(self.confidence) if by_unit else normal_quantile(self.confidence)
+        factor = math.exp(min(quantile * math.sqrt(self._variance(statistic)) / statistic.value, _LARGEST_EXPONENT))
         return Estimate(statistic.value, statistic.value / factor, statistic.value * factor)
 
     def _variance(self, statistic: Statistic) -> float:
-        return float(self.squares @ statistic.influence**2)
+        of_rows, by_unit = float(self.squares @ statistic.influence**2), statistic.by_unit
+        if by_unit is None:
+            return of_rows
+        if by_unit.size < 1 + 1e-6:  # One unit shows nothing of how units differ, so its rows count as copies.
+            return max(by_unit.variance, of_rows * statistic.size)
+        return max(by_unit.variance, _LEAST_DESIGN_EFFECT * of_rows)
+
+    def _by_unit(self, influence: Floats, denominator: Any) -> ByUnit | None:
+        if self.units is None:
+            return None
+        shares = self.weights * denominator
+        return ByUnit.of(self.units, self.weights * influence, shares / shares.sum())
+
+
+def _size_of_share(spread: float, variance: float, rows: float) -> float:
+    # A nearly perfect result shows too little spread, so allow for a fraction of a wrong row that was not drawn.
+    unseen = _UNSEEN_ROWS / rows
+    return (spread + unseen) / (variance + unseen / rows)
 
 
 def defined(statistics: dict[str, Statistic | None]) -> dict[str, Statistic]:

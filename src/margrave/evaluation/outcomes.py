@@ -11,7 +11,9 @@ from margrave.arrays import Floats, Ints, Labels
 from margrave.errors import InputError
 from margrave.estimators.labels import encode_labels, is_indicator_matrix
 from margrave.evaluation.intervals import Sample
+from margrave.evaluation.positive import named_positive
 from margrave.evaluation.results import Task
+from margrave.evaluation.units import group_codes
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Outcomes:
     probabilities: bool
     weights: Floats | None = None
     threshold: float | None = None  # where known, the score from which `predicted` is positive
+    units: Ints | None = None  # equal for the rows of one group, or copies of one row
 
     @property
     def task(self) -> Task:
@@ -46,10 +49,15 @@ class Outcomes:
         kept = self.weights > 0
         rows: dict[str, Any] = {"truth": self.truth, "predicted": self.predicted, "weights": self.weights}
         rows |= {} if scores is None else {"scores": scores}
+        rows |= {} if self.units is None else {"units": self.units}
         return replace(self, **{name: values[kept] for name, values in rows.items()}).usable()
 
     def sample(self, confidence: float) -> Sample:
         weights = np.ones(len(self.truth)) if self.weights is None else np.asarray(self.weights, dtype=np.float64)
+        if self.units is not None:
+            distinct, units = np.unique(self.units, return_inverse=True)
+            if len(distinct) < len(units):
+                return Sample(weights, weights**2, confidence, units)
         return Sample(weights, weights**2, confidence)
 
     def at_threshold(self, threshold: float) -> "Outcomes":
@@ -77,18 +85,18 @@ class Outcomes:
         )
 
 
-def outcomes_of(first: Any, second: Any, y: Any, sample_weight: Any, positive: Any) -> Outcomes:
+def outcomes_of(first: Any, second: Any, y: Any, sample_weight: Any, positive: Any, groups: Any = None) -> Outcomes:
     """From a fitted model, X and y; or from labels and scores, in which case `y` is None."""
     if hasattr(first, "outcomes"):
-        outcomes: Outcomes = first.outcomes(second, y, sample_weight)
+        outcomes: Outcomes = first.outcomes(second, y, sample_weight, *(() if groups is None else (groups,)))
     elif hasattr(first, "predict"):
         if y is None:
             raise InputError("A model needs both X and y.")
-        outcomes = _weighted(_of_estimator(first, second, label_array(y)), sample_weight)
+        outcomes = _with_rows(_of_estimator(first, second, label_array(y), positive), sample_weight, groups)
     elif y is not None:
         raise InputError(f"Expected a fitted model before X and y, got {type(first).__name__}.")
     else:
-        outcomes = _weighted(_of_arrays(label_array(first), label_array(second), positive), sample_weight)
+        outcomes = _with_rows(_of_arrays(label_array(first), label_array(second), positive), sample_weight, groups)
     return outcomes if positive is None else outcomes.with_positive(positive)
 
 
@@ -118,13 +126,21 @@ def row_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     return checked_weights(sample_weight, n_rows)
 
 
-def _weighted(outcomes: Outcomes, sample_weight: Any) -> Outcomes:
+def _with_rows(outcomes: Outcomes, sample_weight: Any, groups: Any) -> Outcomes:
     if outcomes.truth.shape != outcomes.predicted.shape:
         raise InputError(f"The labels have shape {outcomes.truth.shape}, the predictions {outcomes.predicted.shape}.")
-    return replace(outcomes, weights=row_weights(sample_weight, len(outcomes.truth)))
+    n_rows = len(outcomes.truth)
+    return replace(outcomes, weights=row_weights(sample_weight, n_rows), units=group_codes(groups, n_rows))
 
 
-def _of_estimator(model: Any, X: Any, y: Labels) -> Outcomes:
+def _first_is_positive(classes: Labels, positive: Any) -> bool:
+    if len(classes) != 2:
+        return False
+    chosen = named_positive(*classes.tolist()) if positive is None else positive
+    return chosen is not None and bool(chosen == classes[0])
+
+
+def _of_estimator(model: Any, X: Any, y: Labels, positive: Any) -> Outcomes:
     predicted = np.asarray(model.predict(X))
     probabilities = hasattr(model, "predict_proba")
     scores = np.asarray(model.predict_proba(X) if probabilities else model.decision_function(X))
@@ -132,6 +148,8 @@ def _of_estimator(model: Any, X: Any, y: Labels) -> Outcomes:
     if predicted.ndim == 2 or y.ndim == 2:
         return Outcomes(np.arange(y.shape[-1]), _indicators(y), predicted, scores, probabilities, threshold=threshold)
     classes = np.asarray(model.classes_)
+    if _first_is_positive(classes, positive):
+        classes, scores = classes[::-1], -scores if scores.ndim == 1 else scores[:, ::-1]
     outcomes = Outcomes(classes, codes_of(y, classes), codes_of(predicted, classes), scores, probabilities)
     if len(classes) == 2:
         return replace(outcomes, scores=scores if scores.ndim == 1 else scores[:, 1], threshold=threshold)
@@ -151,12 +169,15 @@ def _of_arrays(y: Labels, output: Labels, positive: Any) -> Outcomes:
         classes = np.array([0, 1], dtype=classes.dtype)
     if _holds_labels(output, classes):
         classes = encode_labels(np.concatenate([classes, encode_labels(output)[0]]))[0]
+        classes = classes[::-1] if _first_is_positive(classes, positive) else classes
         return Outcomes(classes, codes_of(y, classes), codes_of(output, classes), None, False)
     columns = 2 if output.ndim == 1 else output.shape[1]
     if columns != len(classes):
         raise InputError(f"The scores are for {columns} classes, but the labels hold {len(classes)}.")
     if output.ndim == 1 and positive is not None and positive == classes[0]:
         classes = classes[::-1]  # A single column scores the positive class, whichever that is.
+    elif output.ndim == 2 and _first_is_positive(classes, positive):
+        classes, output = classes[::-1], output[:, ::-1]
     return _of_scores(classes, codes_of(y, classes), output[:, 1] if output.shape[1:] == (2,) else output)
 
 

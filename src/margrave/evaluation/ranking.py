@@ -1,5 +1,6 @@
 """One sort of the scores, and everything that follows from it: ROC AUC, average precision, KS and the curves."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ class Ranking:
         group[order] = np.cumsum(starts) - 1
 
         self.scores: Floats = falling[starts]
-        self._rows = rows
+        self._rows, self._truth = rows, truth
         self._cell = 2 * group + truth
         self._smaller_class = min(rows.size(truth), rows.size(~truth))
         self.negatives, self.positives = self.totals(rows.weights)
@@ -34,6 +35,19 @@ class Ranking:
         """The sum of `values` over each group's negative rows, and over its positive rows."""
         sums: Any = np.bincount(self._cell, values, minlength=2 * len(self.scores))
         return sums[0::2], sums[1::2]
+
+    def share_positive(self, start: int, stop: int) -> Statistic:
+        """Among the rows of the groups from `start` up to `stop`."""
+        inside = (self._cell >= 2 * start) & (self._cell < 2 * stop)
+        share = self._rows.ratio(inside & self._truth, inside)
+        assert share is not None
+        return share
+
+    def of_positives(self, values: Floats) -> Statistic:
+        """The mean over the positive rows of a value that each group has."""
+        mean = self._rows.ratio(values[self._cell // 2] * self._truth, self._truth)
+        assert mean is not None
+        return mean
 
     @property
     def recall(self) -> Floats:
@@ -106,7 +120,11 @@ class Ranking:
             for values in (weights, self.positives, weights * self.scores, np.add(*self.totals(self._rows.squares)))
         )
         observed = positive / total
-        bounds = [wilson(*band, self._rows.confidence) for band in zip(observed, total**2 / squares, strict=True)]
+        sizes = total**2 / squares
+        if self._rows.units is not None:
+            spans = pairwise([*starts, len(weights)])
+            sizes = np.array([self._rows.effective_size(self.share_positive(*span)) for span in spans])[::-1]
+        bounds = [wilson(*band, self._rows.confidence) for band in zip(observed, sizes, strict=True)]
         low, high = np.array([(bound.low, bound.high) for bound in bounds]).T
         return Reliability(predicted / total, observed, low, high)
 
@@ -115,7 +133,7 @@ class Ranking:
 
     def _statistic(self, value: float, of_negative: Floats, of_positive: Floats) -> Statistic:
         influence = np.stack([of_negative, of_positive], axis=1).ravel()[self._cell]
-        return Statistic(float(value), influence, self._smaller_class)
+        return self._rows.comparison(float(value), influence, self._truth, self._smaller_class)
 
 
 def _sums_from(values: Floats) -> Floats:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from margrave.arrays import Floats
+from margrave.wording import listed
 
 if TYPE_CHECKING:
     import polars as pl
@@ -159,10 +160,11 @@ class Evaluation(Displayed):
 
     def __str__(self) -> str:
         heading = f"{self.rows:,} rows, {self.confidence * 100:g}% intervals, majority baseline {self.baseline:.4f}"
-        lines = [
-            f"{MEASURE_NAMES[name]:<19} {estimate.value:.4f}  ({estimate.low:.4f} to {estimate.high:.4f})"
-            for name, estimate in self.measures.items()
-        ]
+        if self.task == "binary":
+            heading += f", positive class {self.classes[1]!r}"
+        else:
+            heading += f", {'labels' if self.task == 'multilabel' else 'classes'} {listed(self.classes)}"
+        lines = [_measure_line(name, estimate) for name, estimate in self.measures.items()]
         return "\n".join([heading, *lines, *self.notes])
 
 
@@ -182,9 +184,19 @@ class ThresholdChoice(Displayed):
     # At a probability of 0.5, or a decision value of 0. The difference is the price of the goal.
     default_recall: float
     default_precision: float | None
+    positive: str = ""  # the class that the score and the figures are for
 
     def __float__(self) -> float:
         return self.threshold
+
+    def __str__(self) -> str:
+        # In full, since a rounded threshold flags other rows.
+        rule = f"A row is {repr(self.positive) if self.positive else 'positive'} at a score of {self.threshold} or more"
+        figures = {"recall": self.recall, "precision": self.precision, "specificity": self.specificity}
+        lines = [_measure_line(name, estimate) for name, estimate in figures.items() if estimate is not None]
+        if self.cost_per_row is not None:
+            lines.append(f"{'Cost per row':<19} {self.cost_per_row:.4g}")
+        return "\n".join([self.goal, f"{rule}, which flags {self.flagged_share:.1%} of rows.", *lines])
 
 
 @dataclass(frozen=True)
@@ -204,6 +216,7 @@ class Coefficient:
     odds_ratio_high: float | None = None
     per: float = 1.0  # a round step in the column's units, such as 1,000 for an income
     note: str = ""
+    machine_coef: float | None = None  # before calibration, where there is one
 
     def odds_ratio_per_step(self) -> tuple[float | None, ...]:
         """The odds ratio and its interval for a rise of `per` units, which is the form to show to people."""
@@ -236,14 +249,16 @@ class Summary(Displayed):
 
     @property
     def table(self) -> "pl.DataFrame":
-        return _frame([vars(line) for line in self.coefficients])
+        table = _frame([vars(line) for line in self.coefficients])
+        calibrated = any(line.machine_coef is not None for line in self.coefficients)
+        return table if calibrated else table.drop("machine_coef", strict=False)
 
     def __str__(self) -> str:
         import polars as pl
 
         shown = self.table.drop("z", "coef_low", "coef_high")
         with pl.Config(tbl_rows=100, tbl_cols=-1, tbl_width_chars=160, tbl_hide_column_data_types=True):
-            lines = [str(shown)]
+            lines = [self._heading(), str(shown)]
         if self.deviance is not None:
             null = "" if self.null_deviance is None else f", null deviance {self.null_deviance:.2f}"
             lines.append(f"Deviance {self.deviance:.2f}{null}")
@@ -252,6 +267,12 @@ class Summary(Displayed):
         if self.lr_p_value is not None:
             lines.append(f"Likelihood ratio {self.lr_statistic:.2f} on {self.lr_df} df, p = {self.lr_p_value:.3g}")
         return "\n".join([*lines, *self.notes])
+
+    def _heading(self) -> str:
+        outcomes = list(dict.fromkeys(line.outcome for line in self.coefficients))
+        if len(self.classes) == 2 and len(outcomes) == 1:
+            return f"A positive coefficient favours {self.classes[1]!r} over {self.classes[0]!r}."
+        return f"A positive coefficient favours the outcome on its line: {listed(outcomes)}."
 
 
 def odds_ratio(log_odds: float | None) -> float | None:
@@ -270,6 +291,10 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _measure_line(name: str, estimate: Estimate) -> str:
+    return f"{MEASURE_NAMES[name]:<19} {estimate.value:.4f}  ({estimate.low:.4f} to {estimate.high:.4f})"
 
 
 def _plain_fields(record: Any) -> dict[str, Any]:

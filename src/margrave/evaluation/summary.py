@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ _SEPARATES = "separates the classes, so its estimate is infinite"
 _UNDETERMINED = "no finite estimate, because the classes are separated"
 # A minute or two of work on profiles, in units of rows × coefficients² × (coefficients + 100).
 _MOST_PROFILE_WORK = 1e11
+_FEW_CLUSTERS = 30
 
 
 def summarize(
@@ -33,6 +35,8 @@ def summarize(
     y: Any = None,
     *,
     sample_weight: Any = None,
+    groups: Any = None,
+    weight_type: str | None = None,
     robust: bool = False,
     firth: bool = False,
     confidence: float = 0.95,
@@ -40,24 +44,42 @@ def summarize(
     """Coefficients, odds ratios and tests for a linear model, given the rows and weights that it was fitted on.
 
     Standard errors and p-values need a logistic model without a penalty (`C=inf`), or `firth=True`, which refits it
-    by Firth's method and gives profile-likelihood intervals. `robust=True` gives sandwich (HC0) errors.
+    by Firth's method and gives profile-likelihood intervals. `robust=True` gives sandwich (HC0) errors, and
+    `groups`, which names each row's cluster, gives cluster-robust ones.
+
+    `weight_type` is "frequency" where a weight of k stands for k rows, or "sampling", which always gets sandwich
+    errors. By default it is "sampling" with `robust` or `groups`, and "frequency" otherwise.
     """
-    design = model.design(X, y, sample_weight) if hasattr(model, "design") else design_of(model, X, y, sample_weight)
+    if hasattr(model, "design"):
+        design = model.design(X, y, sample_weight, *(() if groups is None else (groups,)))
+    else:
+        design = design_of(model, X, y, sample_weight, groups)
+    if weight_type is not None:
+        design = replace(design, weight_type=weight_type)
     return summarize_design(design, robust, firth, confidence)
 
 
 def summarize_design(design: Design, robust: bool = False, firth: bool = False, confidence: float = 0.95) -> Summary:
     check_confidence(confidence)
+    if design.weight_type not in (None, "frequency", "sampling"):
+        raise InputError(f"weight_type must be 'frequency' or 'sampling', got {design.weight_type!r}.")
     firth = firth or design.firth
     if firth and not design.logistic:
         raise InputError("Firth's method is for logistic regression, and this model is an SVM.")
     if firth and (robust or design.class_weighted):
         raise InputError("Firth's intervals come from the likelihood, so they take no robust errors or class weights.")
+    if firth and (design.clusters is not None or design.weight_type == "sampling"):
+        raise InputError(
+            "Firth's intervals come from the likelihood of independent rows, so they take no groups or sampling "
+            "weights. For errors that allow for those, fit without a penalty (C=inf, or --C inf) and without Firth's "
+            "method."
+        )
     if not design.logistic or (design.penalised and not firth):
         return _without_tests(design, confidence)
     if design.scorer.scheme in ("binary", "softmax"):
+        robust = robust or design.class_weighted or design.clusters is not None or design.weight_type == "sampling"
         with single_threaded_blas():
-            return _with_tests(design, robust or design.class_weighted, firth, confidence)
+            return _with_tests(_settled(design, robust), robust, firth, confidence)
 
     parts = [summarize_design(part, robust, firth, confidence) for part in design.one_per_output()]
     return Summary(
@@ -76,22 +98,43 @@ def summarize_design(design: Design, robust: bool = False, firth: bool = False, 
     )
 
 
+def _settled(design: Design, robust: bool) -> Design:
+    """With its weight type decided, sampling weights at a mean of 1, and its clusters numbered from 0."""
+    kind = design.weight_type or ("sampling" if robust else "frequency")
+    if design.class_weighted and design.class_factors is None:  # The counts cannot be told from the class weights.
+        kind = "sampling"
+    weights = design.weights
+    if kind == "sampling":
+        weights = weights / weights.max()  # Equal weights become exactly 1.
+        weights /= weights.mean()
+    clusters = None if design.clusters is None else np.unique(design.clusters, return_inverse=True)[1]
+    if clusters is not None and not clusters.any():
+        raise InputError("Cluster-robust errors need at least two groups, and every row is in the same one.")
+    return replace(design, weights=weights, weight_type=kind, clusters=clusters)
+
+
 def _without_tests(design: Design, confidence: float) -> Summary:
-    outcomes, coef, intercept = design.contrasts()
-    estimates = design.readable_map() @ np.column_stack([intercept, coef]).T
+    def readable(calibrated: bool) -> list[float]:
+        _, coef, intercept = design.contrasts(calibrated)
+        return list((design.readable_map() @ np.column_stack([intercept, coef]).T).T.ravel().tolist())
+
+    values = readable(calibrated=True)
+    raw = readable(calibrated=False) if design.calibrated else [None] * len(values)
     lines = tuple(
-        replace(line, coef=value, odds_ratio=odds_ratio(value) if design.logistic else None)
-        for line, value in zip(_blank_lines(design, outcomes), estimates.T.ravel().tolist(), strict=True)
-        if design.fit_intercept or line.term != INTERCEPT or value
+        replace(line, coef=value, odds_ratio=odds_ratio(value) if design.logistic else None, machine_coef=before)
+        for line, value, before in zip(_blank_lines(design, design.contrasts()[0]), values, raw, strict=True)
+        if design.fit_intercept or line.term != INTERCEPT or value or before
     )
     deviance, note = None, "An SVM's coefficients move its score. They are not log-odds, and they have no p-values."
+    if design.calibrated:
+        note = "An SVM's coefficients move its score. They are not fitted as log-odds, and they have no p-values."
     if design.logistic:
         deviance = design.deviance()
         note = (
             "A penalty shrinks these coefficients, so classical errors and p-values would be wrong and none are "
             "given. For those, fit without a penalty: C=inf, or --C inf."
         )
-    notes = (note, *_baseline_note(design))
+    notes = (note, *_calibration_note(design), *_baseline_note(design))
     return Summary("penalised", design.classes, len(design.codes), confidence, False, lines, deviance, notes=notes)
 
 
@@ -124,9 +167,9 @@ def _with_tests(design: Design, robust: bool, firth: bool, confidence: float) ->
         null_deviance=2 * likelihood.null_loss(),
         separated=separated,
         redundant=tuple(design.names[feature] for feature in redundant),
-        notes=(*notes, *_baseline_note(design), *_weight_note(design, robust)),
+        notes=(*notes, *_baseline_note(design), *_error_notes(design, robust)),
     )
-    if design.class_weighted:  # The weighted deviance is then no likelihood.
+    if not _has_likelihood(design):
         return summary
     parameters = len(likelihood.free)
     df, statistic = parameters - likelihood.outputs * design.fit_intercept, max(found.lr_statistic, 0)
@@ -147,14 +190,31 @@ def _ordinary(
     model_deviance = 2 * start.value
     if start.value > likelihood.null_loss():  # These are not its rows, and Newton's method needs a sane start.
         start = likelihood.ordinary(np.zeros(len(start.point)))
-    robust_weights = (design.weights if design.weights_are_counts else design.weights**2) if robust else None
-    found = inference.maximum_likelihood(likelihood, start, functions, confidence, robust_weights)
+    spread_at = partial(_spread, design, likelihood) if robust else None
+    found = inference.maximum_likelihood(likelihood, start, functions, confidence, spread_at)
     if model_deviance - found.deviance <= 1e-3 * found.deviance + 0.1 * design.weights.mean():
         return found, []
     return found, [
         "The model is not the best fit to these rows and weights, so this table describes a new fit to them. To "
         "describe the model itself, pass what it was fitted on."
     ]
+
+
+def _spread(design: Design, likelihood: Likelihood, chances: Floats) -> Floats:
+    """The middle of the sandwich, as in R's `sandwich` and `vcovCL` for a glm."""
+    if design.clusters is not None:
+        count = int(design.clusters.max()) + 1
+        return likelihood.cluster_spread(chances, design.clusters) * (count / (count - 1))
+    if design.weight_type == "sampling":
+        return likelihood.gradient_spread(chances, design.weights**2)
+    factors = 1.0 if design.class_factors is None else design.class_factors
+    return likelihood.gradient_spread(chances, design.weights * factors)
+
+
+def _has_likelihood(design: Design) -> bool:
+    """Whether the deviance is that of independent rows, as AIC, BIC and the likelihood-ratio test assume."""
+    sampled = design.weight_type == "sampling" and (design.weights != 1).any()
+    return not (sampled or design.class_weighted or design.clusters is not None)
 
 
 def _firth(design: Design, likelihood: Likelihood, functions: Floats, confidence: float) -> tuple[Inference, list[str]]:
@@ -222,18 +282,48 @@ def _baseline_note(design: Design) -> list[str]:
     return []
 
 
-def _weight_note(design: Design, robust: bool) -> list[str]:
-    if design.class_weighted:
-        return [
-            "Class weights distort the likelihood, so the errors are robust ones and there is no AIC or overall test."
-        ]
-    if (design.weights == 1).all():
+def _calibration_note(design: Design) -> list[str]:
+    if not design.calibrated:
         return []
-    if robust and not design.weights_are_counts:
-        return [
-            "The robust errors treat the weights as sampling weights. AIC, BIC and the overall test count them as rows."
-        ]
     return [
-        f"A weight of k counts as k rows, {design.weights.sum():,.6g} in all. For sampling weights, divide them by "
-        "their mean and ask for robust errors."
+        "The coefficients include the calibration, so they give the score that predicts, with even odds at 0. "
+        "machine_coef holds those of the uncalibrated machine."
     ]
+
+
+def _error_notes(design: Design, robust: bool) -> Iterator[str]:
+    if design.clusters is not None:
+        count = int(design.clusters.max()) + 1
+        yield f"The errors are cluster-robust, over {count:,} groups."
+        if count < _FEW_CLUSTERS:
+            yield f"With fewer than {_FEW_CLUSTERS} groups, such errors and their p-values tend to be too small."
+    elif design.class_weighted:
+        yield "Class weights distort the likelihood, so the errors are robust ones (HC0)."
+    elif robust:
+        yield "The errors are robust ones (HC0)."
+
+    # Beside class weights, other weights show only as differences within a class.
+    weights, factors = design.weights, design.class_factors
+    if design.weight_type == "frequency":
+        counts = weights if factors is None else weights[factors > 0] / factors[factors > 0]
+        if (counts != 1).any():
+            yield (
+                f"The weights are frequencies: a weight of k counts as k rows, {counts.sum():,.6g} in all. For survey "
+                "weights, use weight_type='sampling', or --weight-type sampling."
+            )
+    elif any(np.ptp(part) for part in _weights_by_class(design)):
+        yield (
+            "The weights are sampling weights, so their unit does not matter. If they count repeated rows, use "
+            "weight_type='frequency', or --weight-type frequency."
+        )
+
+    if not _has_likelihood(design):
+        yield "AIC, BIC and the likelihood-ratio test assume plain, independent rows, so they are not given."
+    elif robust:
+        yield "AIC, BIC and the likelihood-ratio test are not robust: they assume that the model is right."
+
+
+def _weights_by_class(design: Design) -> list[Floats]:
+    if not design.class_weighted:
+        return [design.weights]
+    return [design.weights[design.codes == code] for code in np.unique(design.codes)]

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 from scipy.special import betainc
 
+from margrave.arrays import Bools, Ints
 from margrave.errors import InputError
 from margrave.evaluation.counts import Answers
-from margrave.evaluation.intervals import Sample, check_confidence
+from margrave.evaluation.intervals import Sample, Statistic, check_confidence
 from margrave.evaluation.outcomes import Outcomes, outcomes_of
 from margrave.evaluation.ranking import Ranking
 from margrave.evaluation.results import Estimate, ThresholdChoice
 
 _PRECISION_CANDIDATES = 2000
+_UNIT_PROBES = 40  # Each takes a pass over the rows.
 _GROWTH_BETWEEN_STARTS = 3
 _ROUNDING = 1e-12
 
@@ -31,6 +33,7 @@ def choose_threshold(
     cost_fn: float | None = None,
     confidence: float | None = None,
     sample_weight: Any = None,
+    groups: Any = None,
     positive: Any = None,
 ) -> ThresholdChoice:
     """The threshold that meets one goal at the least price. Use rows that the model was not fitted on.
@@ -40,8 +43,10 @@ def choose_threshold(
     The goal is a `recall`, a `precision`, or the lowest cost given those of a false positive and a false negative.
     A threshold that just reaches a target on these rows misses it on new data about half the time. With
     `confidence`, it leaves enough room to hold with that probability.
+
+    `groups` and `positive` are as in `evaluate`.
     """
-    outcomes = outcomes_of(model, X, y, sample_weight, positive)
+    outcomes = outcomes_of(model, X, y, sample_weight, positive, groups)
     return threshold_for(
         outcomes, recall=recall, precision=precision, cost_fp=cost_fp, cost_fn=cost_fn, confidence=confidence
     )
@@ -69,18 +74,22 @@ def threshold_for(
     ranking = Ranking(actual, outcomes.scores, rows)
 
     promise = "" if confidence is None else f" on new data, with {_percent(confidence)} confidence"
-    cost_per_row, goal = None, "The threshold was given."
+    positive = str(outcomes.classes[1])
+    cost_per_row, goal = None, f"The threshold for {positive!r} was given."
     if recall is not None:
-        groups = _groups_for_recall(ranking, rows.size(actual), recall, confidence)
-        goal = f"Recall of at least {_percent(recall)}{promise}."
+        groups = _groups_for_recall(ranking, rows, actual, recall, confidence)
+        goal = f"Recall of at least {_percent(recall)} for {positive!r}{promise}."
     elif precision is not None:
         groups = _groups_for_precision(ranking, rows, precision, confidence)
-        goal = f"Precision of at least {_percent(precision)}{promise}."
+        goal = f"Precision of at least {_percent(precision)} for {positive!r}{promise}."
     elif cost_fp is not None and cost_fn is not None:
         missed = ranking.true_positives[-1] - np.append(0, ranking.true_positives)
         costs = cost_fp * np.append(0, ranking.false_positives) + cost_fn * missed
         groups, cost_per_row = int(costs.argmin()), float(costs.min() / rows.weights.sum())
-        goal = f"The lowest cost, where a false positive costs {cost_fp:g} and a false negative {cost_fn:g}."
+        goal = (
+            f"The lowest cost of flagging {positive!r}, where a false positive costs {cost_fp:g} and a false "
+            f"negative {cost_fn:g}."
+        )
     if threshold is None:
         threshold = float(ranking.threshold_after(groups))
 
@@ -97,6 +106,7 @@ def threshold_for(
         cost_per_row=cost_per_row,
         default_recall=default["recall"].value,
         default_precision=default["precision"].value if "precision" in default else None,
+        positive=positive,
     )
 
 
@@ -126,18 +136,36 @@ def check_goal(
             raise InputError("No sample can prove a target of 100% for new data. Lower it, or give no confidence.")
 
 
-def _groups_for_recall(ranking: Ranking, positives: float, target: float, confidence: float | None) -> int:
+def _groups_for_recall(ranking: Ranking, rows: Sample, actual: Bools, target: float, confidence: float | None) -> int:
     """With `confidence`, this is the binomial bound on an order statistic of the positive rows' scores."""
     recall = ranking.recall
     if confidence is None:
         return int(np.searchsorted(recall, target - _ROUNDING)) + 1
+    positives, counted = rows.size(actual), "there are"
+    if rows.units is not None:
+        positives *= _worth_of_a_positive(ranking, rows, target)
+        counted = "in their groups they count as"
     first = bisect_left(recall, True, key=lambda share: _p_value(share, positives, target) <= 1 - confidence)
     if first == len(recall):
         raise InputError(
             f"A recall of {_percent(target)} with {_percent(confidence)} confidence needs at least "
-            f"{_rows_needed(target, confidence)} positive rows, but there are {positives:.0f}. Lower one of the two."
+            f"{_rows_needed(target, confidence)} positive rows, but {counted} {positives:.0f}. "
+            "Lower one of the two."
         )
     return first + 1
+
+
+def _worth_of_a_positive(ranking: Ranking, rows: Sample, target: float) -> float:
+    """In independent rows. The few misses near the target may hide a likeness that the middle of the scores shows."""
+    recall = ranking.recall
+    cuts = (np.arange(len(recall)) <= np.searchsorted(recall, share) for share in (0.5, target - _ROUNDING))
+    return min(_worth(rows, ranking.of_positives(flagged.astype(np.float64))) for flagged in cuts)
+
+
+def _worth(rows: Sample, share: Statistic) -> float:
+    """What each row of a share is worth: at most one independent row, and at least its part of a unit."""
+    units = share.by_unit.size if share.by_unit else share.size
+    return min(max(rows.effective_size(share), units) / share.size, 1.0)
 
 
 def _groups_for_precision(ranking: Ranking, rows: Sample, target: float, confidence: float | None) -> int:
@@ -162,7 +190,11 @@ def _proved_precise(ranking: Ranking, rows: Sample, target: float, confidence: f
     """
     flagged = ranking.true_positives + ranking.false_positives
     sizes = flagged**2 / np.cumsum(np.add(*ranking.totals(rows.squares)))
-    candidates = np.unique(np.geomspace(1, len(sizes), _PRECISION_CANDIDATES).round().astype(np.intp)) - 1
+    if rows.units is not None:
+        probes = _spaced(len(sizes), _UNIT_PROBES)
+        worth = [_worth(rows, ranking.share_positive(0, probe + 1)) for probe in probes]
+        sizes *= np.interp(np.arange(len(sizes)), probes, worth)
+    candidates = _spaced(len(sizes), _PRECISION_CANDIDATES)
     p_values = _p_value(ranking.precision[candidates], sizes[candidates], target)
 
     largest_so_far = np.maximum.accumulate(sizes[candidates])
@@ -171,6 +203,11 @@ def _proved_precise(ranking: Ranking, rows: Sample, target: float, confidence: f
     starts = np.unique(np.searchsorted(largest_so_far, smallest * _GROWTH_BETWEEN_STARTS ** np.arange(runs)))
     passed = p_values <= (1 - confidence) / len(starts)
     return sorted({group for start in starts for group in candidates[start:][np.minimum.accumulate(passed[start:])]})
+
+
+def _spaced(count: int, most: int) -> Ints:
+    """Positions below `count`, closest together at the start."""
+    return np.unique(np.geomspace(1, count, most).round().astype(np.intp)) - 1
 
 
 def _p_value(share: Any, size: Any, target: float) -> Any:

@@ -133,6 +133,24 @@ class Likelihood:
             blocks[first, :, second] = blocks[second, :, first] = gram
         return blocks.reshape(self.outputs * self.size, -1)
 
+    def cluster_spread(self, chances: Floats, clusters: Ints) -> Floats:
+        """The same for the sums of the gradients over `clusters`, which are numbered from 0."""
+        slopes, design = self._residuals(chances) * self.weights, self._design
+        order, ends = np.argsort(clusters, kind="stable"), np.append(0, np.cumsum(np.bincount(clusters)))
+        spread = np.zeros((self.outputs * self.size,) * 2)
+        for span in row_ranges(len(ends) - 1, _BLOCK_ENTRIES // len(spread)):
+            bounds = ends[span.start : span.stop + 1]
+            rows = order[bounds[0] : bounds[-1]]
+            values, sums = design.matrix.rows(rows).to_array(), []
+            for row_slopes in slopes:
+                summing = sp.csr_array((row_slopes[rows], np.arange(len(rows)), bounds - bounds[0]))
+                totals, products = summing.sum(axis=1)[:, None], summing @ values
+                products = products.toarray() if sp.issparse(products) else products
+                sums += [design.constant * totals, (products - totals * design.centre) * self._scale]
+            gradients = np.hstack(sums)
+            spread += gradients.T @ gradients
+        return spread
+
     def _two_class(self, point: Floats, signs: Floats) -> Local:
         """The same as for any number of classes, in one pass with the solvers' loss."""
         curvature = np.empty((len(signs), 1))
