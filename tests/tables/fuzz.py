@@ -85,7 +85,7 @@ def table(data, path):
 
 def cells(data, path):
     """Numbers on both sides keep a row from looking like a note. The text has none, or its lines could be rows."""
-    texts = re.sub(r"[\0\r0-9]", "", data[1:].decode(errors="replace")).split("|")
+    texts = re.sub(r"[\0\r0-9\ufeff']", "", data[1:].decode(errors="replace")).split("|")
     body = [[str(number), text, "1.5"] for number, text in enumerate(["plain", *texts])]
     csv.writer(content := io.StringIO()).writerows([["n", "text", "x"], *body, ["-1", "end", "2"]])
     path.write_text(content.getvalue(), "utf-8", newline="")

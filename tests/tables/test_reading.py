@@ -2,6 +2,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import subprocess
 import sys
 import zipfile
@@ -18,6 +19,7 @@ from margrave.tables.columns.learning import learn_encoder
 from margrave.tables.reading import source
 from margrave.tables.reading.files import partitions, read_batches, read_table
 from margrave.tables.reading.layout import ReadOptions
+from margrave.tables.sources import training_source
 
 CLEAN = """city,opened,income,rate,late
 Oslo,2024-01-31,1234.5,0.25,no
@@ -92,6 +94,13 @@ SAVED_AS = {
     "empty rows": CLEAN.replace("yes\n", "yes\n\n  \n,,,,\n"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators below the header": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
+    "some trailing separators": CLEAN.replace("yes\n", "yes,\n").replace("2.5,no", "2.5,no, ,"),
+    "single quotes": re.sub("([A-Za-z]+)", r"'\1'", CLEAN),
+    "single and double quotes": CLEAN.replace("no", "'no'").replace("Oslo", '"Oslo"'),
+    "whole lines quoted": re.sub("(.+)", r'"\1"', CLEAN.replace("Oslo", '""Oslo""')),
+    "lines with quotes quoted": re.sub("Pune(.+)", r'"""Pune""\1"', CLEAN),
+    "bom on every line": re.sub("(.+)", "\ufeff\\1", CLEAN),
+    "utf-16 without a bom": CLEAN.encode("utf-16-le"),
     "totals and source": CLEAN + "Total,,53532,,\n\nSource: the ledger\n",
     "joined files": CLEAN.replace("Pune", f"{HEADER}\nPune"),
     "fenced": f"```csv\n{CLEAN}```\n",
@@ -170,7 +179,7 @@ def test_the_encoding_may_show_only_late_in_a_file(saved, small_blocks, monkeypa
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gbk"])
 def test_the_sample_for_the_encoding_may_end_within_a_character(saved, monkeypatch, encoding):
-    content = "sex,y\n" + "男,1\n女,0\n" * 30
+    content = "sex,y\n" + "男性,1\n女性,0\n其他,0\n" * 30
     for size in range(100, 108):
         monkeypatch.setattr("margrave.tables.reading.text._SAMPLE_BYTES", size)
         assert read_table(saved(content.encode(encoding))).frame.write_csv() == content
@@ -291,8 +300,8 @@ def test_workbook_cells_keep_every_digit_and_leading_zero(saved):
         ("", {}, "is empty"),
         ("a,b\n", {}, "no rows"),
         ("a,b\n1,2\n\n1,200,3\n4,5\n", {}, "Line 4 .* 3 fields"),
-        ('[{"a": 1}]', {}, "is JSON"),
-        (CLEAN.encode("utf-16-le"), {}, "--encoding"),
+        ("[[1, 2], [3, 4]]", {}, "not a format"),
+        ("a,b\n1,2,\n1,,3\n4,5\n", {}, "Line 3 .* 3 fields"),
         (CLEAN, {"encoding": "rot13"}, "no text encoding"),
         ("a,b\n男,1\n".encode("gbk"), {"encoding": "utf-8"}, "not utf-8"),
         (SAVED_AS["gzip"][:-9], {}, "cut short"),
@@ -391,3 +400,97 @@ def test_a_sheet_that_reaches_its_far_corner_is_refused_unless_that_is_only_form
             read_table(tmp_path / "t.xlsx")
     else:
         assert read_table(tmp_path / "t.xlsx").frame.shape == (2, 1)
+
+
+@pytest.mark.parametrize(
+    "form", ["some trailing separators", *(form for form in SAVED_AS if "quotes" in form or "bom" in form)]
+)
+@pytest.mark.parametrize("blocks", [source.BLOCK_BYTES, 100])
+def test_stray_marks_leave_the_cells_of_the_clean_file(saved, monkeypatch, form, blocks):
+    clean = read_table(saved(CLEAN))
+    monkeypatch.setattr(source, "BLOCK_BYTES", blocks)
+    for like in (None, clean.layout):
+        assert read_table(saved(SAVED_AS[form]), like=like).frame.equals(clean.frame)
+
+
+@pytest.mark.parametrize(
+    ("text", "cells"),
+    [
+        ("y,t\n1,'a, b'\n0, 'O''Brien'\n1,'it\\'s \"x\"'\n", ["a, b", "O'Brien", 'it\'s "x"']),
+        ("y,t\n1,'01234\n0,'05678\n", ["'01234", "'05678"]),
+        ("y,t\n1,\"['a', 'b', 'c']\"\n0,\"'d'\"\n", ["['a', 'b', 'c']", "'d'"]),
+        ("y,t\n1,'tis so\n0,the dogs'\n", ["'tis so", "the dogs'"]),
+        ('"y,t"\n"1,""a, b"""\n"0,5"" disk"\n', ["a, b", '5" disk']),
+        ('"y;t"\n"1;a"\n"0;b"\n', ["a", "b"]),
+        ('"t"\n"a, b"\n"c"\n"d, e, f"\n', ["a, b", "c", "d, e, f"]),
+    ],
+)
+def test_quotes_are_taken_off_only_where_they_enclose(saved, text, cells):
+    assert read_table(saved(text), ReadOptions(header=True)).frame["t"].to_list() == cells
+
+
+@pytest.mark.parametrize("text", ['"Hi, you"\n', 'text\n"Hi, you"\n', '"id,text"\n"1,""Hi, you"""\n'])
+def test_a_quoted_message_to_score_is_one_cell(saved, text):
+    layout = read_table(saved("text,y\nsee you,0\nwin now,1\n")).layout
+    options = ReadOptions(header="text" in text)
+    assert read_table(saved(text), options, layout, ["y"]).frame["text"].to_list() == ["Hi, you"]
+
+
+@pytest.mark.parametrize(
+    ("head", "target", "names"),
+    [
+        ("money,money,late\nincome,rate,status\n", "late", ["money", "money_2", "late"]),
+        ("money,,late\nincome,rate,status\n", "late", ["money", "unnamed_2", "late"]),
+        ("net income,loan rate,late\nq1,q2,q3\n", "Late", ["net income", "loan rate", "late"]),
+        ("net income,loan rate,late\nq1,q2,q3\n", "q3", ["q1", "q2", "q3"]),
+        ("income,rate,late\n收入,利率,逾期\n", "逾期", ["收入", "利率", "逾期"]),
+        ("Late\nincome,rate,late\n", "late", ["income", "rate", "late"]),
+        ("7,3,late\n", "late", ["7", "3", "late"]),
+        ("income,rate,late\n", "yes", ["income", "rate", "late"]),
+    ],
+)
+def test_the_row_with_the_name_of_the_target_is_the_header(saved, head, target, names):
+    path = saved(head + "".join(f"{n}.5,{n % 3},{['no', 'yes'][n % 2]}\n" for n in range(12)))
+    trained = training_source(path, target, ReadOptions())
+    assert trained.columns.columns == names and trained.columns.height == 12
+    assert read_table(path, like=trained.layout, optional=names[-1:]).frame.equals(trained.columns)
+
+
+@pytest.mark.parametrize("rows", [1, 30])
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [(words, "gbk") for words in ("男 女", "女", "元", "硕士", "是 否", "合格", "良性 恶性", "北京 上海 深圳")]
+    + [(words, "cp1252") for words in ("Größe", "Conceição")],
+)
+def test_a_few_characters_are_read_right_or_refused(saved, words, encoding, rows):
+    text = "kind,y\n" + "".join(f"{word},1\n" for word in words.split()) * rows
+    path = saved(text.encode(encoding))
+    assert read_table(path, ReadOptions(encoding=encoding)).frame.write_csv() == text
+    try:
+        assert read_table(path).frame.write_csv() == text
+    except InputError as error:
+        assert "--encoding" in str(error)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+@pytest.mark.parametrize("word", ["café", "München", "12€", "£5", "°C", "it’s", "São Paulo"])
+def test_one_western_word_in_a_long_file(saved, word, encoding):
+    text = "kind,y\n" + "plain,0\n" * 3000 + f"{word},1\n"
+    assert read_table(saved(text.encode(encoding))).frame["kind"][-1] == word
+
+
+def test_a_hidden_sheet_is_read_only_when_asked_for(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        for name, rows in {"about": 1, "loans": 3, "lookup": 9}.items():
+            (sheet := book.add_worksheet(name)).write_column("A1", [name, *range(rows)])
+        sheet.hide()
+    assert read_table(tmp_path / "t.xlsx").frame.columns == ["loans"]
+    assert read_table(tmp_path / "t.xlsx", ReadOptions(sheet="lookup")).frame.columns == ["lookup"]
+
+
+@pytest.mark.parametrize("cell", ["a" * 1100, "男人" * 200])
+def test_the_limit_on_a_line_counts_all_its_bytes(saved, small_blocks, monkeypatch, cell):
+    monkeypatch.setattr(source, "MAX_LINE_BYTES", 1000)
+    with pytest.raises(InputError, match="line longer than the limit"):
+        read_table(saved(f"t,y\n{cell},1\n"))
+    assert read_table(saved(f"t,y\n{cell[:300]},1\n")).frame.height == 1

@@ -14,8 +14,9 @@ from margrave.tables.columns.encoder import SparseEncoder
 from margrave.tables.columns.frames import as_frame
 from margrave.tables.libsvm_text import first_index_of, is_libsvm, libsvm_batches, numbered_from, read_libsvm
 from margrave.tables.model import TableModel
-from margrave.tables.reading.files import partitions, read_batches, read_table
-from margrave.tables.reading.layout import Layout, Notes, ReadOptions, Table
+from margrave.tables.reading.files import partitions, read_batches, read_table, read_whole
+from margrave.tables.reading.layout import Layout, Notes, ReadOptions, Request, Table
+from margrave.tables.reading.source import shown
 
 LIBSVM_TARGET = "label"
 
@@ -54,15 +55,12 @@ def whole(X: Any, options: ReadOptions, like: Layout | None = None) -> Source:
 
 
 def training_source(X: Any, target: Any, options: ReadOptions) -> Source:
-    """A first row that looks like data is a header after all if it holds the target's name."""
-    source = whole(X, options)
-    if source.layout is None or source.layout.header or options.header is not None:
-        return source
+    """The row of a file that holds the target's name is its header, whatever it looks like."""
+    if not is_path(X) or is_libsvm(X):
+        return whole(X, options)
     name = target[0] if isinstance(target, list) and len(target) == 1 else target
-    if not isinstance(name, str) or name.isdecimal():
-        return source
-    is_header = any((cells.str.strip_chars() == name).arg_true().to_list() == [0] for cells in source.written)
-    return whole(X, replace(options, header=True)) if is_header else source
+    names = (name,) if isinstance(name, str) and not name.isdecimal() else ()
+    return of_table(read_whole(X, Request(shown(X), options, None, (), names)))
 
 
 def batches(model: TableModel, X: Any, options: ReadOptions) -> Iterator[Source]:

@@ -1,8 +1,8 @@
 """CSV, TSV and their kin as frames of text."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from typing import IO
 
@@ -10,10 +10,9 @@ import polars as pl
 
 from margrave.errors import InputError
 from margrave.tables.columns.frames import name_key
-from margrave.tables.reading.header import HEAD_ROWS, find_heading
+from margrave.tables.reading.header import HEAD_ROWS, find_heading, own_names, unnamed
 from margrave.tables.reading.layout import Heading, Request, Row
-from margrave.tables.reading.names import own_names, unnamed
-from margrave.tables.reading.records import Dialect
+from margrave.tables.reading.records import WRAPPED, Dialect
 from margrave.tables.reading.rows import with_last, without_end_notes
 from margrave.tables.reading.text import text_blocks
 from margrave.wording import counted
@@ -23,14 +22,12 @@ _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ":
 _ONE_COLUMN = "\x1f"
 _HEAD_CHARACTERS = 1 << 20
 _LINES_TO_TRUST = 10
-_OTHER_FORMATS = {r'\s*[\[{]\s*[{"]': "JSON", r"(?i)\s*<(\?xml|!doctype|html|table)": "XML or HTML", "%PDF-": "PDF"}
 
 
 def read_delimited(stream: IO[bytes], request: Request) -> tuple[Heading, str, Iterator[pl.DataFrame]]:
     """The heading, the separator, and the rows a block at a time."""
     blocks = text_blocks(stream, request)
     first = next(blocks, "")
-    _refuse_other_formats(first, request.name)
     skipped = request.options.skip_rows or 0
     first = first.split("\n", skipped)[-1] if skipped <= first.count("\n") else ""
     separator = request.options.separator
@@ -63,15 +60,6 @@ def _with_row_names(heading: Heading, data: list[Row], request: Request) -> Head
     return Heading(own_names(["", *heading.names], request), ["", *heading.header], heading.first_row)
 
 
-def _refuse_other_formats(text: str, name: str) -> None:
-    start = text[:1000]
-    if 4 * start.count("\0") > len(start):
-        raise InputError(f"{name} is not a text table. If it is UTF-16, give --encoding utf-16-le.")
-    for pattern, form in _OTHER_FORMATS.items():
-        if re.match(pattern, start):
-            raise InputError(f"{name} is {form}. Tables are read from CSV, TSV, xlsx, Parquet and LIBSVM text.")
-
-
 def _find_separator(text: str, quotes: bool, request: Request) -> str:
     """The one that splits the most records into the same number of fields."""
     size = max(_HEAD_CHARACTERS, text.find("\n", _HEAD_CHARACTERS))
@@ -80,8 +68,10 @@ def _find_separator(text: str, quotes: bool, request: Request) -> str:
         return ","
     # A lone column of text may be full of commas and spaces.
     lone = len(request.needed) == 1
-    if lone and name_key(lines[0].strip('" ')) == name_key(request.needed[0]):
-        return _ONE_COLUMN
+    if lone:
+        name, first = name_key(request.needed[0]), name_key(lines[0].strip('" '))
+        if first == name or (re.match(WRAPPED, lines[0][:9999]) and name not in re.split(r'["\t;|,] ?', first)):
+            return _ONE_COLUMN
     head = "\n".join(lines)
     shares = {separator: _agreement(head, Dialect(separator, quotes)) for separator in _SEPARATORS if separator in head}
     spaces = shares.pop(" ", 0)
@@ -93,20 +83,16 @@ def _find_separator(text: str, quotes: bool, request: Request) -> str:
 
 
 def _agreement(head: str, dialect: Dialect) -> float:
-    records = dialect.records(_single_spaces(head, dialect), final=True).frame["text"]
-    widths = Counter(width for width in dialect.field_counts(records) if width > 1)
-    return max(widths.values(), default=0) / len(records)
-
-
-def _single_spaces(text: str, dialect: Dialect) -> str:
-    """Where spaces separate the fields, a run of them counts as one."""
-    return re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text)) if dialect.separator == " " else text
+    records = dialect.records(head, final=True).frame["text"]
+    widths = dialect.field_counts(records)
+    least = widths - dialect.spare_fields(records)
+    return max((((least <= n) & (widths >= n)).sum() for n in set(widths) - {1}), default=0) / len(records)
 
 
 def _records(blocks: Iterator[str], dialect: Dialect, line: int, request: Request) -> Iterator[pl.DataFrame]:
     rest = ""
     for block, last in with_last(blocks):
-        records = dialect.records(rest + _single_spaces(block, dialect), final=last)
+        records = dialect.records(rest + block, final=last)
         request.notes.count("Kept the stray quotes in {} row(s) as text.", records.stray_quotes)
         if records.lines:
             yield records.frame.with_columns(pl.col("line") + line)
@@ -114,29 +100,27 @@ def _records(blocks: Iterator[str], dialect: Dialect, line: int, request: Reques
 
 
 def _split(records: pl.DataFrame, dialect: Dialect, heading: Heading, request: Request, last: bool) -> pl.DataFrame:
-    width, separator, text = len(heading.names), dialect.separator, pl.col("text")
+    width, separator = len(heading.names), dialect.separator
     blank = records["text"].str.strip_chars(f' \t\0{separator}"' if dialect.quotes else f" \t\0{separator}") == ""
     request.notes.count("Skipped {} empty row(s).", blank.sum())
     records = records.filter(~blank)
     records = records.with_columns(fields=dialect.field_counts(records["text"]))
-    # Some programs end every row but the header with a separator.
-    if (records["fields"] == width + 1).all() and records["text"].str.ends_with(separator).all():
-        records = records.with_columns(text.str.strip_suffix(separator), fields=pl.lit(width))
     if last:
         records = without_end_notes(records, width, request.notes)
-    if not (long := records.filter(pl.col("fields") > width)).is_empty():
+    spare = records.filter(pl.col("fields") > width)
+    request.notes.count("Ignored a spare separator at the end of {} row(s).", spare.height)
+    if spare.height and (long := spare.filter(spare["fields"] - dialect.spare_fields(spare["text"]) > width)).height:
         raise InputError(
             f"Line {long['line'][0]:,} of {request.name} has {long['fields'][0]:,} fields, but the table has "
             f"{counted(width, 'column')}. Put quotes around a cell that holds {separator!r}, "
             "or give --separator or --skip-rows."
         )
     request.notes.count("Filled {} short row(s) with missing values.", (records["fields"] < width).sum())
-    schema = dict.fromkeys(heading.names, pl.String)
     if records.is_empty():
-        return pl.DataFrame(schema=schema)
+        return pl.DataFrame()
     # An empty first row fixes the width, which polars would take from the first record.
     content = f"{separator * (width - 1)}\n{records['text'].str.join(chr(10)).item()}\n".encode()
-    quote = '"' if dialect.quotes else None
-    frame = pl.read_csv(content, has_header=False, separator=separator, quote_char=quote, infer_schema=False)
+    read = partial(pl.read_csv, has_header=False, infer_schema=False, truncate_ragged_lines=True)
+    frame = read(content, separator=separator, quote_char='"' if dialect.quotes else None)
     frame.columns = list(heading.names)
     return frame[1:]

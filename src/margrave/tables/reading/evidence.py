@@ -69,7 +69,7 @@ class Columns:
     def renamed_by(self, row: Row) -> bool:
         """Whether the row is a second header, such as the same names in another language."""
         all_new = all(cell and cell.lower() not in seen for cell, seen in zip(row, self.cells, strict=False))
-        return all_new and len(set(row)) == len(row) > 2 and self.all_named_by(row) and self.vote(row) > 1
+        return all_new and len(set(row)) == len(row) > 1 and self.all_named_by(row) and self.vote(row) > 1
 
 
 def _numbers_columns(row: Row) -> bool:

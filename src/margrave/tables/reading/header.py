@@ -1,13 +1,12 @@
-"""Where a table starts among the first rows of a file."""
+"""Where a table starts among the first rows of a file, and what its columns are called."""
 
 import re
 from collections import Counter
 
 from margrave.errors import InputError
-from margrave.tables.columns.frames import check_width, matched_names, name_key
+from margrave.tables.columns.frames import check_width, matched_names, name_key, plain_name, positional_name
 from margrave.tables.reading.evidence import VALUE, Columns, is_units_row
 from margrave.tables.reading.layout import Heading, Request, Row
-from margrave.tables.reading.names import names_by_position, own_names
 from margrave.wording import counted
 
 HEAD_ROWS = 200
@@ -22,7 +21,11 @@ def find_heading(rows: list[Row], request: Request) -> Heading:
     if not filled:
         raise InputError(f"{request.name} is empty.")
     check_width(max(map(len, rows)))
-    start, has_header = _find_start(rows, filled, request)
+    candidates = filled[: 1 if options.skip_rows is not None else _MOST_TITLE_ROWS]
+    likeliest, has_header = _find_start(rows, filled, candidates, request)
+    named = _named_row(rows, candidates, likeliest, request) if options.header is not False else None
+    second_header = has_header and named == likeliest - 1
+    start, has_header = (likeliest, has_header) if named is None else (named, True)
     has_header = has_header if options.header is None else options.header
     if titles := [rows[position] for position in filled if position < start]:
         first = next(cell for cell in titles[0] if cell)
@@ -38,24 +41,31 @@ def find_heading(rows: list[Row], request: Request) -> Heading:
     if request.like and not request.like.header and not matched_names(request.needed, names):
         names = names_by_position([header], len(header), request)
     columns = Columns(body[1:])
-    has_units = bool(body) and (is_units_row(body[0], columns) or columns.renamed_by(body[0]))
+    has_units = bool(body) and (second_header or is_units_row(body[0], columns) or columns.renamed_by(body[0]))
     if has_units:
         notes.add(f"Skipped 1 row of units or names below the header: {', '.join(filter(None, body[0]))[:60]!r}.")
     return Heading(names, header, start + 1 + has_units)
 
 
-def _find_start(rows: list[Row], filled: list[int], request: Request) -> tuple[int, bool]:
-    """The table's first row, and whether it is a header."""
-    candidates = filled[: 1 if request.options.skip_rows is not None else _MOST_TITLE_ROWS]
-    if request.like and request.options.header is not False:
-        keys = {name_key(name) for name in request.needed}
-        matches = [len(keys.intersection(map(name_key, rows[position]))) for position in candidates]
-        if 2 * max(matches) > len(keys):
-            return candidates[matches.index(max(matches))], True
+def _named_row(rows: list[Row], candidates: list[int], likeliest: int, request: Request) -> int | None:
+    """The row that holds the target's name, or in a file to score, most of the names from training."""
+    keys = set(map(name_key, request.targets or request.needed))
+    stems = {"unnamed", *keys}  # of the names that were made up for empty or repeated ones
+    keys = {key for key in keys if not (key[-1:].isdigit() and key.rpartition("_")[0] in stems)}
+    matches = {position: keys.intersection(map(name_key, rows[position])) for position in candidates if keys}
+    best = max(matches, key=lambda row: (len(matches[row]), bool(request.targets) and row == likeliest), default=None)
+    if best is None or 2 * len(matches[best]) <= len(keys):
+        return None
+    # A row of data may hold the name too, if a class was given for a column. It then recurs.
+    recurs = request.targets and any(matches[row] and rows[row] != rows[best] for row in matches if row > best + 1)
+    return None if recurs else best
 
+
+def _find_start(rows: list[Row], filled: list[int], candidates: list[int], request: Request) -> tuple[int, bool]:
+    """The table's first row, and whether it is a header, by looks alone."""
     body = [rows[position] for position in filled]
     columns = Columns(body[min(len(body) // 2, _MOST_TITLE_ROWS) :] if len(body) > 1 else [])
-    usual = sorted(map(_cells_filled, body[len(body) // 2 :]))[len(body) // 4]
+    usual = sorted(sum(map(bool, row)) for row in body[len(body) // 2 :])[len(body) // 4]
     wide = [position for position in candidates if _is_wide(rows[position], usual)] or candidates[:1]
     start = _header_below(rows, wide, columns) or wide[0]
 
@@ -64,8 +74,12 @@ def _find_start(rows: list[Row], filled: list[int], request: Request) -> tuple[i
     if any(columns.hold_values) and not any(map(VALUE.fullmatch, rows[start])):
         data = [row for row in data if row != rows[start]]
     vote = Columns(data).vote(rows[start])
-    has_header = vote >= 0 if request.like is None else vote > 0 or (vote == 0 and _may_be_header(rows[start], request))
-    while not has_header and start > candidates[0] and _is_sparse_data(rows[start - 1], len(rows[start]), columns):
+    # Where nothing else tells, a file to score is like the training file, unless the row holds a value.
+    by_default = request.like is None or (request.like.header and not any(map(VALUE.fullmatch, rows[start])))
+    has_header = vote > 0 or (vote == 0 and by_default)
+    while not has_header and start > candidates[0]:  # Rows of data with few cells are no titles.
+        if len(rows[start - 1]) != len(rows[start]) or columns.vote(rows[start - 1]) >= 0:
+            break
         start -= 1
     return start, has_header
 
@@ -97,20 +111,42 @@ def _is_title_of(title: Row, header: Row, columns: Columns) -> bool:
     return is_prose and are_names and not is_units_row(header, columns)
 
 
-def _may_be_header(row: Row, request: Request) -> bool:
-    """Where nothing else tells: whether training had one, unless the row has a value as well."""
-    return bool(request.like and request.like.header and not any(map(VALUE.fullmatch, row)))
-
-
-def _is_sparse_data(row: Row, width: int, columns: Columns) -> bool:
-    return len(row) == width and columns.vote(row) < 0
-
-
-def _cells_filled(row: Row) -> int:
-    return sum(map(bool, row))
-
-
 def _is_wide(row: Row, usual: int) -> bool:
     is_comment = row[0].startswith(("# ", "//")) and len(row) < usual
     unnamed_index = not row[0] and all(row[1:])
-    return 2 * (_cells_filled(row) + unnamed_index) > usual and not is_comment
+    return 2 * (sum(map(bool, row)) + unnamed_index) > usual and not is_comment
+
+
+def own_names(header: Row, request: Request) -> tuple[str, ...]:
+    """Every column gets a name of its own, spelled as in training if it was there."""
+    names: dict[str, None] = {}
+    copies: Counter[str] = Counter()
+    for position, cell in enumerate(header):
+        name = first_choice = plain_name(" ".join(cell.split())) or unnamed(position)
+        while name in names:
+            copies[first_choice] += 1
+            name = f"{first_choice}_{copies[first_choice] + 1}"
+        if name != first_choice:
+            request.notes.count("Added a number to {} repeated column name(s).", 1)
+        names[name] = None
+    known = matched_names(request.like.names, list(names)) if request.like else {}
+    in_training = {here: there for there, here in known.items()}
+    return tuple(in_training.get(name, name) for name in names)
+
+
+def unnamed(position: int) -> str:
+    return f"unnamed_{position + 1}"
+
+
+def names_by_position(rows: list[Row], width: int, request: Request) -> tuple[str, ...]:
+    if request.like is None:
+        return tuple(map(positional_name, range(width)))
+    used = max(position + 1 for row in rows for position, cell in enumerate(row) if cell)
+    for names in (request.like.names, request.needed):
+        if used <= len(names) <= width or len(names) == width:
+            return (*names, *map(unnamed, range(len(names), width)))
+    without = f", or {len(request.needed):,} without the target" if request.needed != request.like.names else ""
+    raise InputError(
+        f"{request.name} has {counted(width, 'column')} and no header that matches the model's. "
+        f"The training file had {len(request.like.names):,}{without}."
+    )

@@ -33,12 +33,9 @@ class ReadOptions:
             raise InputError(f"--separator takes one ASCII character, 'tab' or 'space', not {separator!r}.")
         if self.skip_rows is not None and self.skip_rows < 0:
             raise InputError("--skip-rows cannot be negative.")
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
-        if self.dates not in (None, "dmy", "mdy"):
-            raise InputError(f"--dates takes dmy or mdy, not {self.dates!r}.")
-        if self.first_index not in (None, 0, 1):
-            raise InputError(f"--first-index takes 0 or 1, not {self.first_index!r}.")
+        for option, allowed in {"decimal": (".", ","), "dates": ("dmy", "mdy"), "first_index": (0, 1)}.items():
+            if (given := getattr(self, option)) not in (None, *allowed):
+                raise InputError(f"--{option.replace('_', '-')} takes {allowed[0]!r} or {allowed[1]!r}, not {given!r}.")
 
 
 @dataclass(frozen=True)
@@ -96,6 +93,7 @@ class Request:
     options: ReadOptions
     like: Layout | None
     optional: tuple[str, ...]  # the columns of `like` that the file may lack
+    targets: tuple[str, ...] = ()  # names that the header of a training file is known to hold
     notes: Notes = field(default_factory=Notes)
 
     @property

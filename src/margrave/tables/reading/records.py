@@ -5,14 +5,14 @@ so one unpaired quote cannot swallow the rows after it.
 """
 
 import re
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from margrave.tables.reading.evidence import are_levels
 
+WRAPPED = r'^"(?:[^"]|"")*"$'
 _LONGEST_OPEN_FIELD = 1 << 20
 _LINES_EACH_SIDE = 50
 _MOST_CELLS_COMPARED = 200
@@ -28,19 +28,11 @@ class Records:
     rest: str  # a record that the next block will finish
 
 
-@dataclass(frozen=True)
 class Dialect:
-    separator: str
-    quotes: bool = True
-
-    @cached_property
-    def _escaped(self) -> str:
-        return f"\\x{ord(self.separator):02x}"
-
-    @cached_property
-    def _field(self) -> re.Pattern[str]:
-        padding = "" if self.separator == " " else " *+"
-        return re.compile(rf'{padding}"((?:[^"]|"")*+)"{padding}(?![^{self._escaped}\n])|[^{self._escaped}\n]*')
+    def __init__(self, separator: str, quotes: bool = True) -> None:
+        self.separator, self.quotes, self._escaped = separator, quotes, f"\\x{ord(separator):02x}"
+        pad = "" if separator == " " else " *+"
+        self._field = re.compile(rf'{pad}"((?:[^"]|"")*+)"{pad}(?![^{self._escaped}\n])|[^{self._escaped}\n]*')
 
     def fields(self, record: str) -> list[str]:
         if not self.quotes or '"' not in record:
@@ -51,8 +43,44 @@ class Dialect:
         bare = records.str.replace_all(r'"[^"]*"', "") if self.quotes else records
         return bare.str.count_matches(self.separator, literal=True) + 1
 
+    def spare_fields(self, records: pl.Series) -> pl.Series:
+        """How many empty fields end each record."""
+        ends = records.str.extract(rf'((?:{self._escaped}(?:"")?[ ]*)*)$')
+        return ends.str.count_matches(self.separator, literal=True)
+
     def records(self, text: str, *, final: bool) -> Records:
         """`text` is whole lines, without the last line end."""
+        if self.separator == " ":  # A run of spaces counts as one.
+            text = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
+        found = self._records(self._double_quoted(text) if self.quotes and "'" in text else text, final)
+        if self.quotes and '"' in text and (unwrapped := self._unwrapped(found.frame["text"])):
+            again = self._records(unwrapped, True)
+            return replace(found, frame=again.frame, stray_quotes=again.stray_quotes)
+        return found
+
+    def _double_quoted(self, text: str) -> str:
+        """Single quotes enclose cells where they mostly start or end one, as apostrophes do not."""
+        bare, separator = pl.Series([text]).str.replace_all('"[^"]*"', ""), self._escaped
+        if 4 * bare.str.count_matches(rf"(?m)(?:^|{separator}) *'")[0] <= bare.str.count_matches("'", literal=True)[0]:
+            return text
+        end = rf" *(?![^{separator}\n])"
+        cell = rf"""(?<![^{separator}\n]) *(?:"(?:[^"]|"")*+"|'((?>''|\\'|.)*?)'){end}"""
+        return re.sub(cell, lambda m: m[0] if m[1] is None else _quoted(re.sub(r"['\\]'", "'", m[1])), text)
+
+    def _unwrapped(self, records: pl.Series) -> str | None:
+        """A spreadsheet that took each line for one cell quotes them whole: all, or those that hold quotes."""
+        wrapped = records.str.contains(WRAPPED)
+        if not wrapped.any():
+            return None
+        inner = records.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"', literal=True)
+        widths = self.field_counts(inner.zip_with(wrapped, records))
+        usual = widths == widths.mode().max()
+        if 2 * (wrapped & usual).sum() <= len(records):
+            wrapped &= usual & inner.str.contains('"')
+        wrapped &= widths > 1
+        return inner.zip_with(wrapped, records).str.join("\n").item() if wrapped.any() else None
+
+    def _records(self, text: str, final: bool) -> Records:
         lines = pl.Series("text", [text]).str.split("\n").explode()
         frame = lines.to_frame().with_row_index("line")
         if not self.quotes or '"' not in text:
@@ -73,7 +101,7 @@ class Dialect:
                 fields, spanned = self._matches(spanned[0], 0), spanned[:1]
             kept[line + 1 : line + len(spanned)] = False
             strays += any(field[1] is None and '"' in field[0] for field in fields)
-            rewritten[line] = self.separator.join('"' + _content(field).replace('"', '""') + '"' for field in fields)
+            rewritten[line] = self.separator.join(_quoted(_content(field)) for field in fields)
         if rewritten:
             frame = frame.with_columns(lines.clone().scatter(list(rewritten), list(rewritten.values())))
         rest = text[starts[consumed] :] + "\n" if consumed < len(lines) else ""
@@ -102,6 +130,10 @@ class Dialect:
                 break
             position = field.end() + 1
         return fields
+
+
+def _quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
 
 
 def _content(field: re.Match[str]) -> str:

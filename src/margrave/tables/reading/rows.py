@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from itertools import chain, pairwise
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -19,13 +20,8 @@ _TOTAL = re.compile(r"(?i)((grand )?totals?|totale|sum|summe|gesamt|somme|[åˆæ€
 
 def with_last(items: Iterable[Item]) -> Iterator[tuple[Item, bool]]:
     """Each item, and whether it is the last."""
-    waiting: list[Item] = []
-    for item in items:
-        if waiting:
-            yield waiting.pop(), False
-        waiting.append(item)
-    if waiting:
-        yield waiting.pop(), True
+    end: Any = object()
+    return ((item, following is end) for item, following in pairwise(chain(items, [end])))
 
 
 def only_data(frames: Iterable[pl.DataFrame], header: Row | None, notes: Notes) -> Iterator[pl.DataFrame]:

@@ -15,6 +15,8 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import IO, Any, AnyStr, TypeAlias
 
+from polars.exceptions import PanicException
+
 from margrave.errors import InputError
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -38,7 +40,8 @@ def opened(source: FilePath) -> Iterator[IO[bytes]]:
     """The content, unpacked whatever the file is called. Any failure to read it becomes an InputError."""
     try:
         with ExitStack() as stack:
-            stream = stack.enter_context(open(_seekable_path(os.fspath(source)), "rb"))
+            piped = (path := os.fspath(source)) == "-" or stat.S_ISFIFO(os.stat(path).st_mode)
+            stream = stack.enter_context(open(_copy_of_pipe(path).fileno() if piped else path, "rb", closefd=not piped))
             start = peek(stream)
             for magic, opener in _OPENERS.items():
                 if start.startswith(magic):
@@ -52,14 +55,23 @@ def opened(source: FilePath) -> Iterator[IO[bytes]]:
         raise InputError(f"Cannot read {shown(source)}: it is damaged or cut short ({error}).") from error
 
 
+@contextmanager
+def damage_named(name: str, form: str) -> Iterator[None]:
+    """Each library has errors of its own for a damaged file."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except (Exception, PanicException) as error:
+        reason = str(error).partition("\n")[0][:200].rstrip(".")
+        raise InputError(f"Cannot read {name} as {form}: {reason}.") from error
+
+
 def peek(stream: IO[bytes], size: int = 16) -> bytes:
+    stream.seek(0)
     start = stream.read(size)
     stream.seek(0)
     return start
-
-
-def _seekable_path(path: str) -> str:
-    return _copy_of_pipe(path).name if path == "-" or stat.S_ISFIFO(os.stat(path).st_mode) else path
 
 
 @cache
@@ -67,7 +79,7 @@ def _copy_of_pipe(path: str) -> IO[bytes]:
     """A pipe can be read only once. The copy is private, and is deleted when the process ends."""
     if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
         raise InputError("Nothing is piped to standard input.")
-    copy = tempfile.NamedTemporaryFile(prefix="margrave-")  # noqa: SIM115
+    copy = tempfile.TemporaryFile(prefix="margrave-")  # noqa: SIM115
     with ExitStack() as stack:
         shutil.copyfileobj(sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb")), copy)
     copy.flush()
@@ -81,8 +93,7 @@ def _unzipped(stream: IO[bytes], stack: ExitStack, name: str) -> Any:
         check_size(sum(member.file_size for member in archive.infolist()), name)
         stream.seek(0)
         return stream
-    members = [member for member in archive.infolist() if not member.filename.endswith("/")]
-    members = [member for member in members if not os.path.basename(member.filename).startswith(".")]
+    members = [member for member in archive.infolist() if os.path.basename(member.filename)[:1] not in ("", ".")]
     if len(members) != 1:
         raise InputError(f"{name} holds {len(members)} files, and must hold one table. Unpack it and name the table.")
     if members[0].flag_bits & 1:
@@ -101,7 +112,9 @@ def check_size(size: int, name: str) -> None:
 def line_blocks(stream: IO[AnyStr], name: str) -> Iterator[AnyStr]:
     """Blocks of about BLOCK_BYTES that end at the end of a line."""
     while block := stream.read(BLOCK_BYTES):
-        rest = stream.readline(MAX_LINE_BYTES)
-        if len(rest) == MAX_LINE_BYTES:
-            raise InputError(f"{name} has a line longer than the limit of {MAX_LINE_BYTES >> 20} MB.")
-        yield block + rest
+        block += (rest := stream.readline(MAX_LINE_BYTES + 1))
+        if 4 * len(block) > MAX_LINE_BYTES:  # A character takes up to four bytes.
+            lines = (block.encode() if isinstance(block, str) else block).splitlines()
+            if max(len(rest), *map(len, lines)) > MAX_LINE_BYTES:
+                raise InputError(f"{name} has a line longer than the limit of {MAX_LINE_BYTES >> 20} MB.")
+        yield block

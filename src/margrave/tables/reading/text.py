@@ -11,53 +11,50 @@ from margrave.tables.reading.rows import with_last
 from margrave.tables.reading.source import line_blocks, peek
 
 _SAMPLE_BYTES = 1 << 23
-_SPREADSHEET_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
-_BYTES_WITHIN_CHARACTERS = bytes(range(0x30, 0x100))
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252"]
+# A few characters may be valid in two encodings. An answer is refused if all of them look more like the other.
+_DOUBTFUL = {
+    "cp1252": rb"[\x81-\xfe]{2}(?![a-z])",
+    "gb18030": rb"[\x80-\xff]{2}[a-z]",
+    "utf-8": rb"(?<![A-Za-z])[\xc4-\xcd\xd2-\xd6\xda-\xdf][\xa1-\xbf](?![A-Za-z])",
+}
+
+
+def unknown_format(name: str) -> InputError:
+    return InputError(
+        f"{name} is not a format that Margrave reads. It reads CSV, TSV, xlsx, Parquet, Feather and Arrow, "
+        "JSON Lines, Stata, SPSS, SAS, ARFF and LIBSVM text."
+    )
+
+
+def encoding_of(stream: IO[bytes], name: str) -> str:
+    import chardet
+
+    sample = peek(stream, _SAMPLE_BYTES + 1)
+    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS, compat_names=False)
+    encoding = found["encoding"] or ""
+    if not encoding and b"\0" in sample.rstrip(b"\0"):
+        raise unknown_format(name)
+    if encoding in _DOUBTFUL and re.fullmatch(rb"(?:[\0-\x7f]*+%s)++[\0-\x7f]*+.?" % _DOUBTFUL[encoding], sample):
+        raise InputError(f"{name} could be in several encodings. Give --encoding gbk, cp1252 or utf-8.")
+    return "utf-8" if encoding in ("", "ascii", "utf-8-sig") else encoding
 
 
 def text_blocks(stream: IO[bytes], request: Request) -> Iterator[str]:
-    """Lines joined by \\n, without the last line end."""
-    encoding = request.options.encoding or _encoding_of(stream, request.name)
+    """From the start of the stream: lines joined by \\n, without the last line end."""
+    stream.seek(0)
+    encoding = request.options.encoding or "utf-8"
     if encoding != "utf-8":
         request.notes.add(f"Read as {encoding} text.")
     try:
-        with io.TextIOWrapper(stream, encoding, newline="") as text:
-            for block, last in with_last(line_blocks(text, request.name)):
-                lines = _with_plain_line_ends(block.removeprefix("\ufeff"))
-                yield (lines.removesuffix("\x1a") if last else lines).removesuffix("\n")
+        text = io.TextIOWrapper(stream, encoding, newline="")
+        for block, last in with_last(line_blocks(text, request.name)):
+            block = block.replace("\ufeff", "")
+            if "\r" in block:  # A CSV file that was written in text mode on Windows has two returns before a line feed.
+                block = re.sub("\r+\n?" if "\r\r\n" in block else "\r\n?", "\n", block)
+            yield (block.removesuffix("\x1a") if last else block).removesuffix("\n")
+        text.detach()
     except LookupError as error:
         raise InputError(f"There is no text encoding called {encoding!r}. Try utf-8, gbk or cp1252.") from error
     except UnicodeError as error:
-        raise InputError(
-            f"{request.name} is not {encoding} text throughout. Name its encoding with --encoding."
-        ) from error
-
-
-def _with_plain_line_ends(text: str) -> str:
-    """A CSV file that was written in text mode on Windows has two returns before each line feed."""
-    return re.sub("\r+\n?" if "\r\r\n" in text else "\r\n?", "\n", text) if "\r" in text else text
-
-
-def _encoding_of(stream: IO[bytes], name: str) -> str:
-    from charset_normalizer import from_bytes
-
-    sample = peek(stream, _SAMPLE_BYTES)
-    if len(sample) == _SAMPLE_BYTES:  # Half a character at its end would rule out the true encoding.
-        sample = sample.rstrip(_BYTES_WITHIN_CHARACTERS)
-        sample += bytes(len(sample) % 2)
-    # A table is no prose: its few words are judged in one long stretch, and no candidate is dropped as untidy.
-    matches = from_bytes(
-        sample,
-        steps=1,
-        chunk_size=1 << 15,
-        threshold=100,
-        cp_isolation=_SPREADSHEET_ENCODINGS,
-        preemptive_behaviour=False,
-    )
-    # Valid UTF-8 is hardly ever an accident.
-    best = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
-    if best is None:
-        raise InputError(
-            f"{name} is not text in UTF-8, UTF-16, GBK or Windows-1252. Name its encoding with --encoding."
-        )
-    return best.encoding.replace("_", "-")
+        raise InputError(f"{request.name} is not {encoding} text throughout. Name its --encoding.") from error

@@ -12,6 +12,7 @@ import polars as pl
 from margrave.errors import InputError
 from margrave.tables.reading.header import HEAD_ROWS, find_heading
 from margrave.tables.reading.layout import Heading, Request
+from margrave.tables.reading.source import damage_named
 from margrave.wording import listed
 
 MAX_SHEET_CELLS = 200_000_000
@@ -27,11 +28,8 @@ def read_workbook(content: bytes, request: Request) -> tuple[Heading, pl.DataFra
             f"A sheet of {request.name} spans more than the limit of {MAX_SHEET_CELLS:,} cells. "
             "Delete any stray cell far from the table."
         )
-    try:
+    with damage_named(request.name, "a workbook"):
         grid = _chosen_sheet(fastexcel.read_excel(content), request)
-    except (fastexcel.FastExcelError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        reason = str(error).partition("\n")[0]
-        raise InputError(f"Cannot read {request.name} as a workbook: {reason}.") from error
     heading = find_heading([[(cell or "").strip() for cell in row] for row in grid.head(HEAD_ROWS).rows()], request)
     body = grid[heading.first_row :]
     empty = body.select(pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")).to_series()
@@ -63,20 +61,15 @@ def _is_too_far(cell: re.Pattern[bytes], xml: bytes) -> bool:
 
 
 def _chosen_sheet(book: Any, request: Request) -> pl.DataFrame:
-    """The sheet that was asked for, or else the longest."""
+    """The sheet that was asked for, or else the longest that is visible."""
     names, wanted = book.sheet_names, request.options.sheet
-    if not names:
-        raise InputError(f"{request.name} has no sheets.")
-    if wanted is None:
-        name = max(names, key=lambda name: book.load_sheet(name, header_row=None).height) if names[1:] else names[0]
-    elif wanted in names:
-        name = wanted
-    elif wanted.isdecimal() and 1 <= int(wanted) <= len(names):
-        name = names[int(wanted) - 1]
-    else:
-        raise InputError(f"{request.name} has no sheet {wanted!r}. Its sheets are {listed(names)}.")
+    choices = {str(position): name for position, name in enumerate(names, 1)} | {name: name for name in names}
+    if (name := choices.get("1" if wanted is None else wanted)) is None:
+        raise InputError(f"{request.name} has no sheet {wanted or 1!r}. Its sheets are {listed(names)}.")
     if wanted is None and len(names) > 1:
-        request.notes.add(f"Read sheet {name!r}, the longest of {len(names)}. Choose another with --sheet.")
+        sheets = (book.load_sheet(name, header_row=None) for name in names)
+        name = max(sheets, key=lambda sheet: (sheet.visible == "visible", sheet.height)).name
+        request.notes.add(f"Read sheet {name!r}, the longest visible one of {len(names)}. Choose another with --sheet.")
 
     def load(dtype: str) -> pl.DataFrame:
         sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
