@@ -282,3 +282,16 @@ def test_a_sample_of_many_rows_neither_hides_nor_invents_redundancy(storage):
     for columns in (X, np.column_stack([X, unsampled])):
         assert_agrees(unpenalised(storage(columns), y), sm.Logit(y, sm.add_constant(columns)).fit(disp=False))
     assert unpenalised(storage(np.column_stack([X, X[:, 0] - X[:, 1]])), y).redundant == ("x3",)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_calibrated_svm_is_described_as_it_predicts(classes):
+    X, y = draw(16, rows=200, classes=classes)
+    model = LinearSVC(probability=True, class_weight={0: 4}).fit(X, y)
+    summary = summarize(model, X, y)
+    scores, raw = (sm.add_constant(X) @ column(summary, name).reshape(-1, 4).T for name in ("coef", "machine_coef"))
+    assert np.squeeze(scores) == pytest.approx(model.decision_function(X))
+    assert np.array_equal(scores[:, 0] > 0 if classes == 2 else scores.argmax(axis=1), model.predict(X))
+    assert raw == pytest.approx(model.scorer_.machine.scores(X)) and "uncalibrated machine" in str(summary)
+    for other in LinearSVC(), LogisticRegression():
+        assert "machine_coef" not in summarize(other.fit(X, y), X, y).table.columns

@@ -17,15 +17,15 @@ _EVENTS = _words(
     """
     abnormal anomalous anomaly attack attrited attrition bad bankrupt cancer case cases churn churned churner dead
     death deceased default defaulted defaulter defect defective delinquent died disease diseased fail failed failure
-    fake fault faulty fraud fraudulent ill infected malicious malignant malware overdue phishing poisonous recurrence
-    relapse sick spam toxic tumor tumour up
+    fake fault faulty fraud fraudulent harmful ill infected malicious malignant malware overdue phishing poisonous
+    recurrence relapse sick spam toxic tumor tumour up
     异常 異常 恶性 惡性 患病 有病 病例 死亡 感染 复发 復發 违约 違約 逾期 欺诈 欺詐 流失 故障 垃圾 坏 壞
     """
 )
 # Nothing happened, so whatever stands beside one of these is the event.
 _BASELINES = _words(
     """
-    alive benign control controls genuine ham healthy legit legitimate none normal retained stayed
+    alive benign control controls genuine ham harmless healthy legit legitimate none normal retained stayed
     正常 良性 健康 对照 對照 存活 留存
     """
 )

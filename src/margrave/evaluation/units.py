@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
 
 _ALL_OF_IT = 1 - 1e-9
-KNOBS = {"power": 0.5, "rho": 0.0}
 
 
 @dataclass(frozen=True)
@@ -18,9 +16,8 @@ class ByUnit:
     """What each unit does to one measure."""
 
     influence: Floats
-    # The variance that it would bring, up to a factor, were its rows independent, and were they copies.
-    apart: Floats
-    alike: Floats
+    # The variance that it would bring, up to a factor, were its rows independent and of one weight.
+    expected: Floats
     # The units that the measure rests on, as `Statistic.size` counts its rows.
     size: float
 
@@ -29,25 +26,30 @@ class ByUnit:
         """For rows that are averaged together: their weighted influences, and their shares, which sum to 1."""
         held = np.bincount(units, shares)
         # A unit pulls the estimate towards itself, which hides a part of its own influence.
-        visible = np.where(held < _ALL_OF_IT, 1 - held, np.inf)
-        totals = np.bincount(units, influence) / visible ** KNOBS["power"]
-        return cls(totals, np.bincount(units, shares**2), held**2, float(1 / (held @ held)))
+        visible = np.sqrt(np.where(held < _ALL_OF_IT, 1 - held, np.inf))
+        expected = held**2 / np.maximum(np.bincount(units, shares > 0), 1)
+        return cls(np.bincount(units, influence) / visible, expected, float(1 / (held @ held)))
 
     def __add__(self, other: "ByUnit") -> "ByUnit":
-        sums = self.influence + other.influence, self.apart + other.apart, self.alike + other.alike
-        return ByUnit(*sums, min(self.size, other.size))
+        return ByUnit(self.influence + other.influence, self.expected + other.expected, min(self.size, other.size))
 
     def __mul__(self, factor: float) -> "ByUnit":
-        return ByUnit(self.influence * factor, self.apart * factor**2, self.alike * factor**2, self.size / factor)
+        return ByUnit(self.influence * factor, self.expected * factor**2, self.size / factor)
 
     @property
     def variance(self) -> float:
         return float(self.influence @ self.influence)
 
     def quantile(self, confidence: float) -> float:
-        """Student's, since few units, or a few large ones, give only a rough variance."""
-        parts = (1 - KNOBS["rho"]) * self.apart + KNOBS["rho"] * self.alike
-        return float(stdtrit(max(parts.sum() ** 2 / (parts @ parts) - 1, 1), (1 + confidence) / 2))
+        """Student's, after Bell and McCaffrey: one degree of freedom less than the units, or fewer if they differ."""
+        from scipy.special import stdtrit  # slow to import, and independent rows never need it
+
+        parts, freedom = self.expected / self.expected.sum(), 1.0
+        if parts.max() < _ALL_OF_IT:
+            pulls = parts**2 / (1 - parts)
+            # Their figure is too cautious where it is small: simulated intervals come closer with one more.
+            freedom = min(1 / (parts @ parts + pulls @ (pulls.sum() - pulls)) + 1, int(np.count_nonzero(parts)) - 1)
+        return float(stdtrit(freedom, (1 + confidence) / 2))
 
 
 def group_codes(groups: Any, n_rows: int) -> Ints | None:
