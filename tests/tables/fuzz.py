@@ -32,6 +32,7 @@ with atheris.instrument_imports(include=["margrave.tables.reading", "margrave.ta
     from margrave.tables.reading.layout import Layout, ReadOptions, Request
     from margrave.tables.reading.records import Dialect
 
+from tests.tables.test_formats import ARFF
 from tests.tables.test_reading import HEADER, SAVED_AS
 
 OPTIONS = [{}, {}, {"header": True}, {"header": False}, {"skip_rows": 1}, {"quotes": False}, {"separator": " "}]
@@ -42,6 +43,7 @@ PACKED = [content for content in SAVED_AS.values() if isinstance(content, bytes)
 WORKBOOK, SHEET = zipfile.ZipFile(io.BytesIO(SAVED_AS["xlsx"])), "xl/worksheets/sheet2.xml"
 TEXTS = [content.encode() for content in SAVED_AS.values() if isinstance(content, str)]
 TEXTS += [b'y,t\na,"one\ntwo, ""three"""\nb,5" disk\n', b"1,2,a\n3,4,b\n", b'"x" "y"\n"1" 2 3\n"2" 4 5\n']
+TEXTS += [ARFF.encode(), b'{"a": [1, "x"], "b": {"c": 2.5}}\n{"a": true, "late": null}\n']
 
 
 @contextmanager

@@ -172,6 +172,7 @@ def test_json_batches_all_have_the_keys_that_come_late(path, monkeypatch):
     "content",
     [
         b'{"x": 1, "y": "a"}\r\n\r\n{"y": "b", "x": 2}',
+        b'```json\n// export\n{"x": 1, "y": "a"}\n# more\n{"x": 2, "y": "b"}\n```',
         gzip.compress(b'{"x": 1, "y": "a"}\n{"x": 2, "y": "b"}\n'),
         '{"x": 1, "y": "a"}\n{"x": 2, "y": "b"}\n'.encode("utf-16"),
         json.dumps([{"x": 1, "y": "a"}, {"x": 2, "y": "b"}], indent=2).encode("utf-8-sig"),

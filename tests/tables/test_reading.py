@@ -417,6 +417,7 @@ def test_stray_marks_leave_the_cells_of_the_clean_file(saved, monkeypatch, form,
     ("text", "cells"),
     [
         ("y,t\n1,'a, b'\n0, 'O''Brien'\n1,'it\\'s \"x\"'\n", ["a, b", "O'Brien", 'it\'s "x"']),
+        ("y,t\n'a',I'd say it's Bo's and Al's\n", ["I'd say it's Bo's and Al's"]),
         ("y,t\n1,'01234\n0,'05678\n", ["'01234", "'05678"]),
         ("y,t\n1,\"['a', 'b', 'c']\"\n0,\"'d'\"\n", ["['a', 'b', 'c']", "'d'"]),
         ("y,t\n1,'tis so\n0,the dogs'\n", ["'tis so", "the dogs'"]),
@@ -459,7 +460,7 @@ def test_the_row_with_the_name_of_the_target_is_the_header(saved, head, target, 
 @pytest.mark.parametrize("rows", [1, 30])
 @pytest.mark.parametrize(
     ("words", "encoding"),
-    [(words, "gbk") for words in ("男 女", "女", "元", "硕士", "是 否", "合格", "良性 恶性", "北京 上海 深圳")]
+    [(words, "gbk") for words in ("男 女", "女", "元", "硕士", "违约", "是 否", "合格", "良性 恶性", "北京 上海 深圳")]
     + [(words, "cp1252") for words in ("Größe", "Conceição")],
 )
 def test_a_few_characters_are_read_right_or_refused(saved, words, encoding, rows):
@@ -494,3 +495,20 @@ def test_the_limit_on_a_line_counts_all_its_bytes(saved, small_blocks, monkeypat
     with pytest.raises(InputError, match="line longer than the limit"):
         read_table(saved(f"t,y\n{cell},1\n"))
     assert read_table(saved(f"t,y\n{cell[:300]},1\n")).frame.height == 1
+
+
+@pytest.mark.parametrize("header", [HEADER + "\n", ""])
+def test_the_cells_do_not_depend_on_the_order_of_the_rows(saved, header):
+    odd = [
+        "Oslo,,,,no",
+        ",2024-01-05,?,n/a,yes",
+        "'Pune, IN',2024-03-04,7,1,no",
+        "Lima,2024-05-06,3,2,no,",
+        'O"s,,1,2,no',
+    ]
+    rows = BODY.splitlines() * 3 + odd
+    expected = read_table(saved(header + "\n".join(rows))).frame
+    assert expected.shape == (len(rows), 5)
+    for turn in range(1, len(rows)):
+        frame = read_table(saved(header + "\n".join(rows[turn:] + rows[:turn]))).frame
+        assert frame.equals(pl.concat([expected[turn:], expected[:turn]]))

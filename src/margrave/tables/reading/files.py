@@ -36,10 +36,12 @@ _TYPED: dict[Any, tuple[str, Any]] = {
     rb"\$FL[23]@": ("SPSS", partial(read_statistical, "read_sav")),
     rb"\0{12}\xc2\xea\x81\x60": ("SAS", partial(read_statistical, "read_sas7bdat")),
     rb"HEADER RECORD\*{7}LIB": ("SAS transport", partial(read_statistical, "read_xport")),
-    r'\s*+(\[\s*+)?\{\s*+("[^"]*"\s*:|\})': ("JSON", read_json),
+    r'(\s|(```|//|#).*)*+(\[\s*+)?\{\s*+("[^"]*"\s*:|\})': ("JSON", read_json),
     r"(?i)(\s|%.*)*+@relation\s": ("ARFF", read_arff),
 }
-_OTHER_FORMATS = re.compile(r'(?is)\s*+(<(\?xml|!doctype|html|table)|%PDF-|\[\s*["\[]|\{\\rtf)|.{0,15}[\0\x02-\x08]')
+_OTHER_FORMATS = re.compile(
+    r'(?is)\s*+(<(\?xml|!doctype|html|table)|%PDF-|\[\s*["\[]|\{\\rtf)|[^\n]{0,15}\0|.[\x02-\x05]'
+)
 _SPELLING_NOTES = {",": "decimal commas", "dmy": "dates with the day first", "mdy": "dates with the month first"}
 
 
@@ -54,8 +56,7 @@ def read_whole(source: FilePath, request: Request) -> Table:
     frames, size = [], 0
     for frame, layout in _frames(source, request):  # noqa: B007
         frames.append(frame)
-        size += int(frame.estimated_size())
-        check_size(size, request.name)
+        check_size(size := size + int(frame.estimated_size()), request.name)
     frame = pl.concat(frames)
     if request.like is None:
         frame = _without_unused_last_columns(frame)

@@ -13,6 +13,7 @@ from margrave.tables.columns.frames import check_width, matched_names
 from margrave.tables.reading.layout import Request
 from margrave.tables.reading.text import text_blocks
 
+_COMMENT = re.compile(r"\n[ \t]*(?:```|//|#).*")
 _DTYPES = {"bool": pl.Boolean, "int": pl.Int64, "float": pl.Float64, "float int": pl.Float64}
 
 
@@ -39,7 +40,7 @@ def read_json(stream: IO[bytes], request: Request) -> Iterator[pl.DataFrame]:
 
 
 def _batches(stream: IO[bytes], request: Request) -> Iterator[list[dict[str, Any]]]:
-    line, blocks = 0, text_blocks(stream, request)
+    line, blocks = 0, (_COMMENT.sub("\n", "\n" + block)[1:] for block in text_blocks(stream, request))
     for block in blocks:
         is_array = block.lstrip().startswith("[")
         text = "\n".join([block, *blocks]) if is_array else "[" + re.sub(r"\}(?=[ \t]*\n\s*\{)", "},", block) + "]"

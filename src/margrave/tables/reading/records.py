@@ -59,10 +59,13 @@ class Dialect:
         return found
 
     def _double_quoted(self, text: str) -> str:
-        """Single quotes enclose cells where they mostly start or end one, as apostrophes do not."""
-        bare, separator = pl.Series([text]).str.replace_all('"[^"]*"', ""), self._escaped
-        if 4 * bare.str.count_matches(rf"(?m)(?:^|{separator}) *'")[0] <= bare.str.count_matches("'", literal=True)[0]:
-            return text
+        """Single quotes enclose cells where many of them start one, as apostrophes do not."""
+        separator, cells = self._escaped, pl.Series(["\n" + text])
+        for _ in ("as written", "outside double quotes"):
+            starts = cells.str.count_matches(rf"[\n{separator}] *'")[0]
+            if not starts or 4 * starts <= min(cells.str.count_matches(mark, literal=True)[0] for mark in "'\n"):
+                return text
+            cells = cells.str.replace_all('"[^"]*"', "")
         end = rf" *(?![^{separator}\n])"
         cell = rf"""(?<![^{separator}\n]) *(?:"(?:[^"]|"")*+"|'((?>''|\\'|.)*?)'){end}"""
         return re.sub(cell, lambda m: m[0] if m[1] is None else _quoted(re.sub(r"['\\]'", "'", m[1])), text)
@@ -86,12 +89,11 @@ class Dialect:
         if not self.quotes or '"' not in text:
             return Records(frame, 0, len(lines), "")
         field = rf'(?:"(?:[^"]|"")*"|[^"{self._escaped}]*)'
-        odd = (~lines.str.contains(f"^{field}(?:{self._escaped}{field})*$")).arg_true().to_list()
+        quoted = frame.filter(lines.str.contains('"', literal=True))
+        odd = quoted.filter(~pl.col("text").str.contains(f"^{field}(?:{self._escaped}{field})*$"))["line"].to_list()
         starts = np.append(0, np.cumsum(lines.str.len_chars().to_numpy() + 1, dtype=np.int64)).tolist() if odd else []
         kept, rewritten, strays, consumed = np.ones(len(lines), bool), {}, 0, len(lines)
-        for line in odd:
-            if not kept[line]:
-                continue
+        for line in filter(kept.__getitem__, odd):
             fields = self._matches(text, starts[line])
             if not final and any(_is_open(field) for field in fields):
                 kept[line:], consumed = False, line

@@ -78,9 +78,8 @@ def _without_totals(frame: pl.DataFrame, notes: Notes) -> pl.DataFrame:
         return frame
     cells = pl.Series(frame.row(-1), dtype=pl.String).str.strip_chars()
     words = (numbers(cells).is_null() & ~is_missing(cells)).arg_true()
-    if len(words) != 1 or not _TOTAL.fullmatch(label := cells[words[0]]):
-        return frame
-    if (frame.to_series(words[0]).str.strip_chars() == label).sum() > 1:
+    label = cells[words[0]] if len(words) == 1 else ""
+    if not _TOTAL.fullmatch(label) or (frame.to_series(words[0]).str.strip_chars() == label).sum() > 1:
         return frame
     notes.add(f"Skipped 1 row of totals, labelled {label!r}.")
     return frame.head(-1)

@@ -16,7 +16,7 @@ _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 _DOUBTFUL = {
     "cp1252": rb"[\x81-\xfe]{2}(?![a-z])",
     "gb18030": rb"[\x80-\xff]{2}[a-z]",
-    "utf-8": rb"(?<![A-Za-z])[\xc4-\xcd\xd2-\xd6\xda-\xdf][\xa1-\xbf](?![A-Za-z])",
+    "utf-8": rb"(?<![A-Za-z])(?:[\xce\xcf].)?[\xc4-\xcd\xd2-\xd6\xda-\xdf][\xa1-\xbf](?![A-Za-z])",
 }
 
 
@@ -28,9 +28,11 @@ def unknown_format(name: str) -> InputError:
 
 
 def encoding_of(stream: IO[bytes], name: str) -> str:
+    sample = peek(stream, _SAMPLE_BYTES + 1)
+    if sample.isascii() and b"\0" not in sample:  # chardet takes a tenth of a second to load.
+        return "utf-8"
     import chardet
 
-    sample = peek(stream, _SAMPLE_BYTES + 1)
     found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS, compat_names=False)
     encoding = found["encoding"] or ""
     if not encoding and b"\0" in sample.rstrip(b"\0"):
@@ -43,8 +45,7 @@ def encoding_of(stream: IO[bytes], name: str) -> str:
 def text_blocks(stream: IO[bytes], request: Request) -> Iterator[str]:
     """From the start of the stream: lines joined by \\n, without the last line end."""
     stream.seek(0)
-    encoding = request.options.encoding or "utf-8"
-    if encoding != "utf-8":
+    if (encoding := request.options.encoding or "utf-8") != "utf-8":
         request.notes.add(f"Read as {encoding} text.")
     try:
         text = io.TextIOWrapper(stream, encoding, newline="")
