@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from margrave.errors import DataWarning as DataWarning
     from margrave.errors import InputError as InputError
     from margrave.errors import LeakWarning as LeakWarning
     from margrave.errors import NotSeparableError as NotSeparableError
@@ -27,6 +28,7 @@ __version__ = "0.1.0"
 # Loaded on first use, so that `--help` and scoring pay for neither scikit-learn nor Numba.
 _MODULE_OF = {
     "Certificate": "problems.certificate",
+    "DataWarning": "errors",
     "InputError": "errors",
     "LeakWarning": "errors",
     "LinearSVC": "estimators.linear_svc",

@@ -15,3 +15,7 @@ class LeakWarning(UserWarning):
 
 class SeparationWarning(UserWarning):
     """Some columns separate the classes, so the unpenalised estimate is infinite."""
+
+
+class DataWarning(UserWarning):
+    """Some cells, rows or columns were not used as they stand, or a saved model holds training rows."""

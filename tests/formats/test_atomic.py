@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from margrave import InputError, load, save
-from margrave.formats.atomic import atomic_write
+from margrave.atomic import atomic_write
 from tests.formats.saved_models import FOLDER
 
 SAVED = FOLDER / "format-1" / "svc.margrave"

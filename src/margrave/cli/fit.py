@@ -1,5 +1,6 @@
 """The verbs that make a model."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -12,6 +13,7 @@ from margrave.errors import InputError
 
 if TYPE_CHECKING:
     from margrave.tables.classifier import TableClassifier
+    from margrave.tables.result import Result
 
 _MODEL_FILE = option("-o --output", "FILE", "Save the model.")
 
@@ -23,10 +25,12 @@ _MODEL_FILE = option("-o --output", "FILE", "Save the model.")
 @section(
     "Options",
     option("-t --target", "COLUMN", "What to predict, by name or position. Several are multi-label.", multiple=True),
-    option("--weight sample_weight", "COLUMN", "How much each row counts."),
+    option("--weight", "COLUMN", "How much each row counts."),
     _MODEL_FILE,
     REPORT,
     JSON,
+    option("--save-recipe", "FILE", "Write every decision about the columns and the target, as TOML."),
+    option("--recipe", "FILE", "Repeat the fit that this recipe describes. Other options come before it."),
     option("--scheduler", "ADDRESS", "Fit on this Dask cluster."),
 )
 @fit_options.column_options
@@ -38,24 +42,28 @@ _MODEL_FILE = option("-o --output", "FILE", "Save the model.")
 def fit(data: str, output: str | None, report: str | None, points: str | None, as_json: bool, **given: Any) -> None:
     """Fit, tune and test a model on DATA.
 
-    DATA is CSV, TSV, xlsx, Parquet or LIBSVM text, plain or compressed, or - for standard input. A quoted
-    pattern such as 'logs/*.parquet' is fitted out of core.
+    DATA is CSV, TSV, xlsx, Parquet, Feather, JSON Lines, Stata, SPSS, SAS, ARFF or LIBSVM text, plain or
+    compressed, or - for standard input. A quoted pattern such as 'logs/*.parquet' is fitted out of core.
     """
     if extra := click.get_current_context().args:
         raise click.UsageError(f"fit takes one file, not also {extra[0]!r}. Use --target, or quote a pattern of files.")
-    check_outputs([data, given["test"]], model=output, report=report, table=points)
-    if points is not None and not given["scorecard"]:
+    recipe, scheduler = given.pop("save_recipe"), given.pop("scheduler")
+    check_outputs([data, given["test"], given["recipe"]], model=output, report=report, table=points, recipe=recipe)
+    if points is not None and not (given["scorecard"] or given["recipe"]):
         raise InputError("--points needs --scorecard.")
     with progress_bar():
         from margrave.tables.classifier import TableClassifier
 
-        roles = {name: given.pop(name) for name in ("sample_weight", "groups", "times", "test", "scheduler")}
-        targets, read_options = list(given.pop("target") or ()) or None, take_read_options(given)
+        roles = {role: given.pop(role) for role in ("weight", "group", "time", "test")}
+        roles["target"], read_options = list(given.pop("target") or ()) or None, take_read_options(given)
         classifier = TableClassifier(**fit_options.parameters_of(given))
-        classifier.fit(data, targets, read_options=read_options, **roles)
-        table = {points: lambda stream: write_table(classifier.model_.points_table(), stream, points)}
-        write_together(_writers(classifier, output, report) | table)
-    show(classifier.result_, as_json, {"model": output, "report": report, "points": points})
+        result = replace(classifier.fit_quietly(data, roles, read_options, scheduler), command_line=True)
+        others = {
+            points: lambda stream: write_table(classifier.model_.points_table(), stream, points),
+            recipe: lambda stream: stream.write(classifier.recipe_.encode()),
+        }
+        write_together(_writers(classifier, result, output, report) | others)
+    show(result, as_json, {"model": output, "report": report, "points": points, "recipe": recipe})
     if output is None and not as_json:
         tell("The model was not saved. To keep it, add -o FILE.")
 
@@ -76,16 +84,19 @@ def demo(output: str | None, report: str | None, as_json: bool, save_table: str 
         cancer = load_breast_cancer()
         table = pl.DataFrame(cancer.data, schema=cancer.feature_names.tolist(), orient="row")
         table = table.with_columns(diagnosis=pl.Series(cancer.target_names[cancer.target]))
-        classifier = TableClassifier().fit(table, "diagnosis")
+        classifier = TableClassifier()
+        result = replace(classifier.fit(table, "diagnosis").result_, command_line=True)
         saved = {save_table: lambda stream: write_table(table, stream, save_table)}
-        write_together(_writers(classifier, output, report) | saved)
-    show(classifier.result_, as_json, {"model": output, "report": report, "table": save_table})
+        write_together(_writers(classifier, result, output, report) | saved)
+    show(result, as_json, {"model": output, "report": report, "table": save_table})
 
 
-def _writers(classifier: "TableClassifier", output: str | None, report: str | None) -> dict[str | None, Any]:
+def _writers(
+    classifier: "TableClassifier", result: "Result", output: str | None, report: str | None
+) -> dict[str | None, Any]:
     from margrave.formats.model_file import write_model
 
     return {
         output: lambda stream: write_model(classifier, stream),
-        report: lambda stream: stream.write(report_bytes(classifier.result_)),
+        report: lambda stream: stream.write(report_bytes(result)),
     }

@@ -5,15 +5,20 @@ from typing import Any
 from margrave.cli.options import option, section
 from margrave.errors import InputError
 
-_KINDS = ("number", "category", "date", "text")
+_KINDS = {
+    "number": "a number",
+    "category": "a category",
+    "date": "a date",
+    "text": "free text",
+    "tags": "tags, such as a;b. A target of tags is multi-label",
+}
 
 column_options = section(
     "Columns (by name, or by position from 1; give several as a,b or 3-7)",
     option("--drop", "COLUMNS", "Leave these out.", multiple=True),
-    *(
-        option(f"--{kind}", "COLUMNS", f"Read each as {'free' if kind == 'text' else 'a'} {kind}.", multiple=True)
-        for kind in _KINDS
-    ),
+    *(option(f"--{kind}", "COLUMNS", f"Read each as {what}.", multiple=True) for kind, what in _KINDS.items()),
+    option("--special", "COLUMN=CODES", "Values that are codes, such as income=-9999,999.", multiple=True),
+    option("--missing", ["drop", "flag"], "Leave out rows with missing values, or flag them. [drop with --C inf]"),
     option("--no-scale scale", bool, "Leave numbers as they are."),
     option("--degree", int, "Add products of features up to this degree. With --kernel poly, its degree."),
 )
@@ -35,6 +40,7 @@ model_options = section(
     option("--no-intercept fit_intercept", bool, "Fit no intercept."),
     option("--firth", bool, "Firth's estimate, which is finite even where classes are separated."),
     option("--robust", bool, "Robust standard errors, with --C inf."),
+    option("--weight-type", ["frequency", "sampling"], "Whether a weight counts rows. [sampling with --robust]"),
     option("--solver", ["auto", "gd"], "gd is plain gradient descent, for learning the method."),
     option("--learning-rate", float, "The step of --solver gd."),
     option("--max-iter", int, "Stop after this many steps."),
@@ -66,8 +72,8 @@ testing_options = section(
     "Testing and tuning",
     option("--test", "FILE", "Test on this file, and fit on all of DATA."),
     option("--test-size", float, "The share of rows held out; 0 for none. [0.2]"),
-    option("--group groups", "COLUMN", "Keep the rows of each group on one side of every split."),
-    option("--time times", "COLUMN", "Test on the latest rows, and validate only on later ones."),
+    option("--group", "COLUMN", "Keep the rows of each group on one side of every split."),
+    option("--time", "COLUMN", "Test on the latest rows, and validate only on later ones."),
     option("--folds", int, "The folds of cross-validation. [5]"),
     option("--scoring", "NAME", "The scikit-learn measure to tune by, such as roc_auc. [log loss]"),
     option("--no-refit refit", bool, "Save the model that was tested, not one fitted again on all rows."),
@@ -80,6 +86,10 @@ def parameters_of(given: dict[str, Any]) -> dict[str, Any]:
     given["kinds"] = {names: kind for kind in _KINDS for names in given.pop(kind) or ()} or None
     given |= {name: not given[name] for name in ("scale", "probability", "fit_intercept", "refit")}  # --no-...
     given["drop"] = list(given["drop"] or ()) or None
+    special, rule = given["special"] or (), "--special takes a column and its codes, such as income=-9999,999"
+    given["special"] = {} if special else None
+    for name, _, codes in (text.rpartition("=") for text in special):
+        given["special"].setdefault(name, []).extend(_number(code, rule) for code in codes.split(","))
     given["loss"] = given["loss"] and given["loss"].replace("-", "_")
     if given["gamma"] not in (None, "scale", "auto"):
         given["gamma"] = _number(given["gamma"], "--gamma must be a number, scale or auto")

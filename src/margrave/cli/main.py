@@ -83,6 +83,6 @@ def _failed(message: str, code: int = 1) -> int:
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-    # The result itself tells of these.
-    if category.__name__ not in ("ConvergenceWarning", "LeakWarning", "SeparationWarning"):
+    # The result itself tells of this.
+    if category.__name__ != "ConvergenceWarning":
         tell(f"margrave: {message}")

@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from margrave.atomic import atomic_write
 from margrave.errors import InputError
-from margrave.formats.atomic import atomic_write
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,19 +24,35 @@ _ENDINGS = {
     "report": (".html", ".htm"),
     "table": (".csv", ".tsv"),
     "export": (".sql", ".onnx"),
-    "nothing": (".xlsx", ".xls", ".parquet", ".pdf", ".docx"),
+    "recipe": (".toml",),
+    "nothing": (
+        ".xlsx",
+        ".xls",
+        ".parquet",
+        ".pdf",
+        ".docx",
+        ".jsonl",
+        ".feather",
+        ".arrow",
+        ".arff",
+        ".dta",
+        ".sav",
+        ".sas7bdat",
+        ".xpt",
+    ),
 }
 _NOT_CSV = (".json", ".zip", ".xz", ".bz2", ".zst")
 _HOW_TO_NAME = {
     "model": "name the model .margrave, and use predict or export for other formats",
     "report": "the report is written as .html",
     "table": "tables are written as .csv or .tsv, with or without .gz",
+    "recipe": "the recipe is written as .toml",
     "export": "that name belongs to another kind of file",
 }
 
 
 def check_outputs(inputs: Iterable[str | None], **outputs: str | None) -> None:
-    """Fails before the work rather than after it. Each output is given as a model, report, table or export."""
+    """Fails before the work rather than after it. Each output is given by its kind."""
     sources = [os.stat(found) for source in inputs if source is not None for found in _files_of(source)]
     taken: set[Path] = set()
     for kind, path in outputs.items():

@@ -1,6 +1,7 @@
 """The verbs that use a saved model. None of them imports scikit-learn."""
 
 import json
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -44,7 +45,8 @@ def predict(
     from margrave.wording import counted
 
     options = take_read_options(given)
-    scored = Predictions(load_table_model(model), data, keep=keep or (), reasons=reasons or 0, read_options=options)
+    fitted = load_table_model(model)
+    scored = Predictions(fitted, data, keep=keep or (), reasons=reasons or 0, read_options=options, command_line=True)
     if as_json and output is None:
         _print_rows_as_json(scored)
         return
@@ -66,6 +68,7 @@ def predict(
     "Options",
     option("-t --target", "COLUMN", "The column of labels. [as in the fit]", multiple=True),
     option("--weight", "COLUMN", "How much each row counts. [as in the fit, if present]"),
+    option("--group groups", "COLUMN", "Rows of one group are not independent. [as in the fit, if present]"),
     option("--confidence", float, "The level of the intervals. [0.95]", default=0.95),
     REPORT,
     JSON,
@@ -82,6 +85,7 @@ def evaluate(
 
         options, targets = take_read_options(given), list(target or ()) or None
         result = assess(load_table_model(model), data, targets, weight, read_options=options, **given)
+        result = replace(result, command_line=True)
         write_together({report: lambda stream: stream.write(report_bytes(result))})
     show(result, as_json, {"report": report})
 

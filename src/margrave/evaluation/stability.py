@@ -1,6 +1,7 @@
 """Population stability: how far a column, or the score, has moved from the training data."""
 
 from collections import Counter
+from collections.abc import Collection
 from itertools import pairwise
 from typing import Any
 
@@ -16,8 +17,8 @@ _SMALLEST_LEVEL_SHARE = 0.01
 _MODERATE_SHIFT, _LARGE_SHIFT = 0.1, 0.25
 
 
-def distribution(values: Any, weights: Floats | None = None) -> Distribution:
-    """Deciles of numbers, where NaN is missing; or the common levels of strings, where None is."""
+def distribution(values: Any, weights: Floats | None = None, allowed: Collection[str] | None = None) -> Distribution:
+    """Deciles of numbers, where NaN is missing; or the common levels of strings that are `allowed`, where None is."""
     values = np.asarray(values)
     if values.dtype.kind in "biuf":
         edges, levels = _decile_edges(values.astype(np.float64), weights), ()
@@ -25,7 +26,7 @@ def distribution(values: Any, weights: Floats | None = None) -> Distribution:
         totals = _level_totals(values, weights)
         least = _SMALLEST_LEVEL_SHARE * sum(totals.values())
         common = sorted((-total, level) for level, total in totals.items() if level is not None and total >= least)
-        edges, levels = None, tuple(level for _, level in common[:_LEVELS])
+        edges, levels = None, tuple(level for _, level in common if allowed is None or level in allowed)[:_LEVELS]
     counts = bin_counts(Distribution(edges, levels, np.empty(0)), values, weights)
     return Distribution(edges, levels, counts / counts.sum())
 

@@ -13,11 +13,12 @@ from margrave.problems.kernel.function import KernelName
 from margrave.scoring.kernel import KernelMachine
 from margrave.scoring.linear import LinearMachine
 from margrave.scoring.scorer import Scheme, Scorer
-from margrave.tables.columns.binned import BinnedNumber
-from margrave.tables.columns.encoder import Encoder
-from margrave.tables.columns.learning import MAX_FEATURES
-from margrave.tables.columns.text import TextColumn
+from margrave.tables.columns.column import KINDS
+from margrave.tables.families import FAMILIES
 from margrave.tables.model import TableModel
+from margrave.tables.terms.encoder import MAX_FEATURES, Encoder
+from margrave.tables.terms.operations import Choose, Count, Multiply, Spread
+from margrave.tables.terms.term import Term
 
 
 def check_consistency(state: State) -> None:
@@ -38,10 +39,13 @@ def _check_table_model(model: TableModel) -> None:
     _check_scorer(model.scorer, encoder.width)
     _require(model.threshold is None or isinstance(model.threshold, Real), "threshold and scores")
     _require(model.feature_means is None or _finite(model.feature_means, encoder.width), "feature means")
-    _require(model.layout is None or _all_text([*model.layout.names, *model.layout.spellings.values()]), "layout")
-    _require(_all_text([model.kind, *model.targets, model.weight_column or ""]), "names")
+    _require(model.layout is None or _all_text(model.layout.names), "layout")
+    _require(
+        model.kind in FAMILIES and _all_text([*model.targets, model.weight_column or "", model.group_column or ""]),
+        "names",
+    )
     names = model.input_names
-    _require(_all_text(names) and len(set(names)) == len(names) in (0, model.input_width), "column names")
+    _require(_all_text(names) and len(set(names)) == len(names), "column names")
     if isinstance(encoder, Encoder):
         _check_columns(encoder)
     else:
@@ -52,31 +56,31 @@ def _check_table_model(model: TableModel) -> None:
 
 
 def _check_columns(encoder: Encoder) -> None:
-    _require(isinstance(encoder.spellings, dict) and _all_text(encoder.spellings.values()), "spellings")
     for column in encoder.columns:
-        words = [
-            column.name,
-            getattr(column, "unit", ""),
-            *getattr(column, "levels", ()),
-            *getattr(column, "tokens", ()),
-        ]
-        _require(_all_text(words) and column.width >= 0, "columns")
-        if isinstance(column, TextColumn):
-            _require(_finite(column.idf, column.width), "words and weights")
-        if isinstance(column, BinnedNumber):
-            _require(_finite(column.edges, len(column.bins.woe) - 2), "bins")
-        if hasattr(column, "slots"):
-            _check_slots(column)
-    blank_row = pl.DataFrame({name: pl.Series([None], dtype=pl.Float64) for name in encoder.names})
-    features = encoder.encode(blank_row).matrix
+        words = [column.spelling, column.unit, column.separator, *column.missing]
+        _require(column.kind in KINDS and _all_text(words) and 0 <= column.size <= encoder.width, "columns")
+    for position, term in enumerate(encoder.terms):
+        _check_term(term, position)
+    blank_row = pl.DataFrame({name: pl.Series([None], dtype=pl.String) for name in encoder.names})
+    features = encoder.encode(blank_row)
     _require(np.isfinite(features.data if encoder.sparse else features).all(), "column scales")
 
 
-def _check_slots(column: Any) -> None:
-    room = len(column.bins.woe) if hasattr(column, "bins") else column.width
-    slots = np.append(column.slots, [column.other_slot, getattr(column, "missing_slot", -1)])
-    listed = column.slots.shape == (len(column.levels),) and len(set(column.levels)) == len(column.levels)
-    _require(listed and slots.dtype.kind == "i" and -1 <= slots.min() <= slots.max() < room, "levels and features")
+def _check_term(term: Term, position: int) -> None:
+    _require(_all_text([term.column, *term.names]) and term.width > 0, "terms")
+    match term.operation:
+        case Choose(_, slots, values, keys, edges):
+            cases = len(keys) + len(edges) + 2
+            in_order = np.all(np.diff(edges) > 0) and (_all_text(keys) or np.all(np.diff(keys) > 0))
+            _require(in_order and len(set(keys)) == len(keys) and _finite(values, cases), "levels and bins")
+            listed = slots.shape == (cases,) and slots.dtype.kind == "i" and slots.min() >= -1
+            _require(listed and len(term.names) == term.width, "levels and features")
+        case Count(_, tokens, idf):
+            _require(_all_text(tokens) and (idf is None or _finite(idf, len(tokens))), "words and weights")
+        case Multiply(factors):
+            _require(factors and all(0 <= factor < position for factor in factors), "products")
+        case Spread(_, centre, scale):
+            _require(_finite(centre, len(centre)) and _finite(scale, len(centre)) and scale.all(), "column scales")
 
 
 def _check_scorer(scorer: Scorer, width: int | None) -> None:

@@ -16,9 +16,9 @@ from margrave.formats.libsvm_reader import KERNEL_NAMES
 from margrave.problems.kernel.function import Kernel
 from margrave.scoring.kernel import KernelMachine, pair_outputs
 from margrave.scoring.linear import LinearMachine
-from margrave.tables.columns.encoder import SparseEncoder
-from margrave.tables.columns.number import NumberColumn
 from margrave.tables.model import TableModel
+from margrave.tables.terms.encoder import SparseEncoder
+from margrave.tables.terms.operations import Multiply, Scale
 
 # Beyond these log-odds a probability rounds to 0 or 1.
 _CERTAIN_LOG_ODDS = (-746, 37)
@@ -127,13 +127,14 @@ def _scaling(model: TableModel) -> tuple[Floats, Floats]:
         if encoder.first_index == 0:
             raise InputError("the format numbers features from 1, and the training file numbered them from 0")
         return np.zeros(len(encoder.scale)), encoder.scale
-    for column in encoder.columns:
-        if not isinstance(column, NumberColumn):
-            raise InputError(f"the format takes only numbers, and column {column.name!r} is read as {column.kind}")
-        if len(column.features) > 1 or column.low is not None or column.high is not None:
-            raise InputError(f"the format cannot cap extreme values or flag special ones, as in column {column.name!r}")
-    if encoder.products is not None:
-        raise InputError("the format cannot form products of columns")
+    for name, column in encoder.used.items():
+        if column.kind != "number":
+            raise InputError(f"the format takes only numbers, and column {name!r} is read as {column.kind}")
+    for term in encoder.terms:
+        if isinstance(each := term.operation, Multiply):
+            raise InputError("the format cannot form products of columns")
+        if not isinstance(each, Scale) or np.isfinite([each.low, each.high]).any():
+            raise InputError(f"the format cannot cap extreme values or flag special ones, as in column {term.column!r}")
     return np.array([each.centre for each in encoder.features]), np.array([each.scale for each in encoder.features])
 
 

@@ -3,18 +3,21 @@
 import codecs
 import io
 import os
+import warnings
 from typing import Any, BinaryIO
 
 import margrave
-from margrave.errors import InputError
+from margrave.atomic import atomic_write
+from margrave.errors import DataWarning, InputError
+from margrave.formats import format_1
 from margrave.formats.archive import SIGNATURE, read_archive, write_archive
-from margrave.formats.atomic import atomic_write
 from margrave.formats.consistency import check_consistency
 from margrave.formats.state import ESTIMATORS, State
-from margrave.formats.values import Packer, unpack_each
+from margrave.formats.values import Packer, Unpacker
+from margrave.scoring.kernel import KernelMachine
 from margrave.tables.model import TableModel
 
-FORMAT = 1
+FORMAT = 2
 
 _TEXT_MODEL_OPENINGS = (b"svm_type", b"solver_type")
 
@@ -38,6 +41,14 @@ def write_model(model: Any, stream: BinaryIO) -> None:
         write_archive(stream, document, packer.arrays)
     except InputError as error:
         raise InputError(f"Cannot save this model: {error}.") from None
+    machine = (state.fitted.get("scorer_") or state.table_model().scorer).machine
+    if isinstance(machine, KernelMachine) and machine.kernel.name != "precomputed":
+        warnings.warn(
+            f"A kernel model holds training rows, as its {machine.vectors.shape[0]:,} support vectors. "
+            "Share its file as you would the data.",
+            DataWarning,
+            stacklevel=3,
+        )
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -85,8 +96,11 @@ def _read_state(stream: BinaryIO, scoring_only: bool) -> State:
     document, arrays = read_archive(stream)
     _check_header(document)
     # A parameter may be a scikit-learn splitter.
-    parameters = {} if scoring_only else unpack_each(document["parameters"], arrays)
-    return State(document["estimator"], parameters, unpack_each(document["fitted"], arrays))
+    parameters = {} if scoring_only else Unpacker(arrays).unpack_each(document["parameters"])
+    if document["format"] == FORMAT:
+        return State(document["estimator"], parameters, Unpacker(arrays).unpack_each(document["fitted"]))
+    fitted = Unpacker(arrays, format_1.RECORDS).unpack_each(document["fitted"])
+    return State(document["estimator"], format_1.migrated_parameters(document["estimator"], parameters), fitted)
 
 
 def _check_header(document: Any) -> None:

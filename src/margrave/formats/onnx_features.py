@@ -10,8 +10,10 @@ from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.formats.onnx_graph import Graph, Value
 from margrave.formats.onnx_levels import level_case
-from margrave.formats.operations import Choice, Lookup, Scaled, Steps, operations
-from margrave.tables.columns.encoder import Encoder, SparseEncoder
+from margrave.formats.operations import require_operations
+from margrave.tables.columns.column import Column
+from margrave.tables.terms.encoder import Encoder, SparseEncoder
+from margrave.tables.terms.operations import LARGEST_FEATURE, Choose, Multiply, Scale, Spread
 
 _DAYS_IN_400_YEARS = 146097.0
 # From 1 March of the year 0 to 1970. A year that starts in March has its leap day last.
@@ -25,24 +27,24 @@ class RowFeatures:
     graph: Graph
     slots: list[int]
     values: Value | None  # (rows, slots): the continuous features
-    choices: list[tuple[Choice, Value]]  # each with the case of each row
+    choices: list[tuple[Choose, slice, Value]]  # each with its features, and the case of each row
 
     def times(self, weights: Floats) -> Value:
         """Features @ weights.T"""
         continuous = [] if self.values is None else [self.values @ weights[:, self.slots].T]
-        return self._total(continuous, [choice.scores(weights) for choice, _ in self.choices])
+        return self._total(continuous, [choice.scores(weights[:, span]) for choice, span, _ in self.choices])
 
     def squared_norm(self) -> Value:
         """(rows, 1)"""
         continuous = [] if self.values is None else [(self.values * self.values).sum(axis=1)]
-        return self._total(continuous, [(each.values**2 * (each.slots >= 0))[:, None] for each, _ in self.choices])
+        return self._total(continuous, [(each.values**2 * (each.slots >= 0))[:, None] for each, _, _ in self.choices])
 
     def shifted(self, centre: Floats) -> "RowFeatures":
         """With `centre` taken from the continuous features."""
         return self if self.values is None else replace(self, values=self.values - centre)
 
     def _total(self, continuous: list[Value], tables: list[Floats]) -> Value:
-        chosen = [self.graph.op("Gather", table, case) for table, (_, case) in zip(tables, self.choices, strict=True)]
+        chosen = [self.graph.op("Gather", table, case) for table, (*_, case) in zip(tables, self.choices, strict=True)]
         return reduce(operator.add, continuous + chosen)
 
 
@@ -55,41 +57,53 @@ def row_features(encoder: Encoder | SparseEncoder) -> RowFeatures:
         )
     if not all(encoder.names):
         raise InputError("an input needs a name, and one column has none")
-    graph, steps = Graph(encoder.names), operations(encoder)
-    sources = dict.fromkeys(each.source for each in steps)
-    cells = {source: graph.input(source.name, object if source.kind == "category" else float) for source in sources}
-    continuous = {each.slot: _scaled(each, cells[each.source]) for each in steps if isinstance(each, Scaled)}
-    if products := encoder.products:
-        for number, factors in enumerate(products.factors):
-            product = reduce(operator.mul, (continuous[factor] for factor in factors))
-            slot = encoder.width - len(products.factors) + number
-            continuous[slot] = (product - products.centre[number]) / products.scale[number]
-    values = graph.side_by_side([value.with_axis(1) for value in continuous.values()]) if continuous else None
-    choices = [(each, _case(each, cells[each.source])) for each in steps if not isinstance(each, Scaled)]
-    return RowFeatures(graph, list(continuous), values, list(choices))
+    require_operations(encoder, Scale, Choose, Multiply, Spread)
+    graph, slots, choices = Graph(encoder.names), list[int](), []
+    cells = {
+        name: graph.input(name, object if column.kind == "category" else float, *filter(None, [column.size]))
+        for name, column in encoder.used.items()
+    }
+    continuous: dict[int, Value] = {}
+    for position, (term, span) in enumerate(encoder.spans()):
+        match term.operation:
+            case Choose() as choice:
+                choices.append((choice, span, _case(encoder.used[choice.column], choice, cells[choice.column])))
+                continue
+            case Scale() as scale:
+                continuous[position] = _scaled(scale, cells[scale.column]).with_axis(1)
+            case Multiply(factors, centre, unit):
+                continuous[position] = (reduce(operator.mul, map(continuous.__getitem__, factors)) - centre) / unit
+            case Spread() as spread:
+                continuous[position] = _spread(spread, cells[spread.column])
+        slots += range(span.start, span.stop)
+    return RowFeatures(graph, slots, graph.side_by_side(list(continuous.values())) if slots else None, choices)
 
 
-def _where_missing(numbers: Value, instead: float | int, otherwise: Value) -> Value:
-    return numbers.op("IsNaN").op("Or", numbers.op("IsInf")).op("Where", instead, otherwise)
+def _is_missing(numbers: Value) -> Value:
+    return numbers.op("IsNaN").op("Or", numbers.op("IsInf"))
 
 
-def _scaled(scaled: Scaled, numbers: Value) -> Value:
-    bounded = _where_missing(numbers, scaled.fill, numbers).op("Clip", scaled.low, scaled.high)
-    return (bounded - scaled.centre) / scaled.scale
+def _scaled(scale: Scale, numbers: Value) -> Value:
+    absent = reduce(lambda so_far, code: so_far.op("Or", numbers.op("Equal", code)), scale.codes, _is_missing(numbers))
+    return (absent.op("Where", scale.fill, numbers).op("Clip", *scale.bounds()) - scale.centre) / scale.scale
 
 
-def _case(choice: Lookup | Steps, cells: Value) -> Value:
-    if isinstance(choice, Steps):
-        edges = np.append(-np.inf, choice.edges)
-        case = (cells.with_axis(1) >= edges).as_integer().op("ReduceSum", [1], keepdims=0) - 1
-    elif choice.source.kind == "category":
-        return level_case(choice, cells)
-    else:
-        tested = _calendar_part(choice.part, cells) if choice.part else cells
-        # The half that stands for any other value wins where no key matches. NaN equals nothing.
-        matches = tested.with_axis(1).op("Equal", np.append(choice.keys, np.nan)).as_double()
-        case = (matches + np.append(np.zeros(len(choice.keys)), 0.5)).first_largest()
-    return _where_missing(cells, len(choice.slots) - 1, case)
+def _spread(spread: Spread, vectors: Value) -> Value:
+    absent = _is_missing(vectors).as_double().sum(axis=1) > 0.0
+    values = absent.op("Where", 0.0, (vectors - spread.centre) / spread.scale)
+    return vectors.graph.side_by_side([values.op("Clip", -LARGEST_FEATURE, LARGEST_FEATURE), absent.as_double()])
+
+
+def _case(column: Column, choice: Choose, cells: Value) -> Value:
+    if column.kind == "category":
+        return level_case(column, choice, cells)
+    tested = (_calendar_part(choice.part, cells) if choice.part else cells).with_axis(1)
+    # A key that matches outweighs the intervals, of which the highest that is reached wins. NaN equals nothing.
+    edges = np.append(-np.inf, choice.edges)
+    weights = [(tested >= edges).as_double() * np.arange(1.0, len(edges) + 1)]
+    if choice.keys:
+        weights.insert(0, tested.op("Equal", np.array(choice.keys, float)).as_double() * (len(edges) + 1.0))
+    return _is_missing(cells).op("Where", len(choice.slots) - 1, cells.graph.side_by_side(weights).first_largest())
 
 
 def _calendar_part(part: str, days: Value) -> Value:

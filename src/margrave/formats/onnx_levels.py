@@ -7,30 +7,38 @@ import numpy as np
 from margrave.errors import InputError
 from margrave.formats.level_spellings import LONGEST_FORM, SPACES, characters_for, plain_forms
 from margrave.formats.onnx_graph import Value
-from margrave.formats.operations import Lookup
+from margrave.formats.operations import level_cases
 from margrave.tables.columns.cells import MISSING_LEVELS
+from margrave.tables.columns.column import Column
+from margrave.tables.terms.operations import Choose
 
 MAX_LEVELS = 5000
 
 
-def level_case(lookup: Lookup, cells: Value) -> Value:
-    count, graph = len(lookup.keys), cells.graph
+def level_case(column: Column, choice: Choose, cells: Value) -> Value:
+    count, graph, case_of = len(choice.keys), cells.graph, level_cases(column, choice)
     if count > MAX_LEVELS:
-        raise InputError(f"column {lookup.source.name!r} has {count:,} levels; the limit is {MAX_LEVELS:,}")
-    forms = [plain_forms(str(key)) for key in lookup.keys]
-    characters = characters_for(form for each in forms for form in each)
+        raise InputError(f"column {column.name!r} has {count:,} levels; the limit is {MAX_LEVELS:,}")
+    forms = list(map(plain_forms, case_of))
+    characters = characters_for(["0", ".", *(form for each in forms for form in each)])
     missing = "(?i)" + _padded(list(map(re.escape, MISSING_LEVELS)))
-    patterns = [missing, *(_level_pattern(each, characters) for each in forms), "(?s).*"]
-    cases = np.array([count + 1, *range(count), count])
+    patterns = [missing, *(_level_pattern(each, characters, column.exact) for each in forms), "(?s).*"]
+    cases = np.array([count + 1, *case_of.values(), count])
 
     distinct, _, position = graph.op_with_results(3, "Unique", cells)
     matches = graph.side_by_side([distinct.op("RegexFullMatch", pattern=each).with_axis(1) for each in patterns])
     return graph.op("Gather", cases, matches.as_double().first_largest()).op("Gather", position)
 
 
-def _level_pattern(forms: list[str], characters: dict[str, str]) -> str:
-    with_zero_fraction = [rf"{form}\.0+" for form in forms if re.fullmatch("-?[0-9]+", form)]
-    return _padded([_pattern(form, characters) for form in forms] + with_zero_fraction)
+def _level_pattern(forms: list[str], characters: dict[str, str], exact: bool) -> str:
+    patterns = [_pattern(form, characters) for form in forms]
+    if number := re.fullmatch(r"(-?)[0-9]+(\.[0-9]+)?", forms[0]):
+        zero, point = _pattern("0", characters), _pattern(".", characters)
+        if not exact:
+            ending = f"{zero}*" if number[2] else f"(?:{point}{zero}+)?"
+            return _padded([f"{zero}*" * (not number[1]) + patterns[0] + ending])
+        patterns += [rf"{forms[0]}\.0+"] * (not number[2])
+    return _padded(patterns)
 
 
 def _padded(patterns: list[str]) -> str:

@@ -6,13 +6,15 @@ from itertools import combinations
 
 from margrave.arrays import Floats
 from margrave.errors import InputError
-from margrave.formats.operations import Input, Lookup, Operation, Scaled, Steps, operations
-from margrave.formats.sql_cells import Step, calendar_part, date_steps, level_literals, level_steps, number_steps
+from margrave.formats.level_spellings import plain_forms
+from margrave.formats.operations import level_cases, require_operations
+from margrave.formats.sql_cells import Step, calendar_part, reading_steps
 from margrave.formats.sql_dialects import DIALECTS, Dialect, identifier, real
 from margrave.scoring.linear import LinearMachine
-from margrave.tables.columns.encoder import Encoder
-from margrave.tables.columns.number import NumberColumn
+from margrave.tables.columns.column import Column
 from margrave.tables.model import TableModel
+from margrave.tables.terms.encoder import Encoder, plain_encoder
+from margrave.tables.terms.operations import Choose, Multiply, Scale
 
 MAX_COLUMNS = 1600  # PostgreSQL's limit for a table
 
@@ -78,8 +80,7 @@ def _named_columns(model: TableModel) -> Encoder:
         return model.encoder
     if model.encoder.width > MAX_COLUMNS:
         raise InputError(f"it has {model.encoder.width:,} input columns, and the limit is {MAX_COLUMNS:,}")
-    scales = enumerate(model.encoder.scale.tolist(), 1)
-    return Encoder(tuple(NumberColumn(f"column_{number}", scale=scale) for number, scale in scales))
+    return plain_encoder([f"column_{k + 1}" for k in range(model.encoder.width)], model.encoder.scale.tolist())
 
 
 def _input(name: str) -> str:
@@ -87,61 +88,64 @@ def _input(name: str) -> str:
     return f"input.{identifier(name)}"
 
 
-def _values(query: _Query, steps_of: dict[Input, list[Step]]) -> dict[Input, str]:
-    values = [_input(source.name) for source in steps_of]
+def _values(query: _Query, steps_of: dict[str, list[Step]]) -> dict[str, str]:
+    values = list(map(_input, steps_of))
     for depth in range(max(map(len, steps_of.values()))):
         pairs = zip(steps_of.values(), values, strict=True)
         values = query.stage("x", [steps[depth](value) if depth < len(steps) else value for steps, value in pairs])
     return dict(zip(steps_of, values, strict=True))
 
 
-def _reading_steps(dialect: Dialect, operation: Operation) -> list[Step]:
-    if isinstance(operation, Lookup) and operation.source.kind == "category":
-        return level_steps(dialect, operation)
-    return date_steps(dialect) if operation.source.kind == "date" else number_steps(dialect)
-
-
 def _scores(query: _Query, model: TableModel, machine: LinearMachine, encoder: Encoder) -> list[str]:
-    dialect, steps = query.dialect, operations(encoder)
-    value_of = _values(query, {each.source: _reading_steps(dialect, each) for each in steps})
-    features = {each.slot: _scaled(dialect, each, value_of[each.source]) for each in steps if isinstance(each, Scaled)}
-    if products := encoder.products:
-        for number, factors in enumerate(products.factors):
-            product = " * ".join(features[factor] for factor in factors)
-            slot = encoder.width - len(products.factors) + number
-            features[slot] = _standardised(f"({product})", products.centre[number], products.scale[number])
+    require_operations(encoder, Scale, Choose, Multiply)
+    dialect, columns = query.dialect, encoder.used
+    own = {term.column: term.operation for term in encoder.terms}
+    value_of = _values(query, {name: reading_steps(dialect, column, own.get(name)) for name, column in columns.items()})
+    features, starts, choices = dict[int, str](), [], []
+    for position, (term, span) in enumerate(encoder.spans()):
+        starts.append(span.start)
+        match term.operation:
+            case Choose() as choice:
+                choices.append((columns[choice.column], choice, choice.scores(machine.coef[:, span])))
+            case Scale() as scale:
+                features[position] = _scaled(dialect, scale, value_of[scale.column])
+            case Multiply(factors, centre, unit):
+                features[position] = _standardised(f"({' * '.join(map(features.__getitem__, factors))})", centre, unit)
 
-    choices = [(each, each.scores(machine.coef)) for each in steps if not isinstance(each, Scaled)]
     scores = []
-    for output, weights in enumerate(machine.coef):
-        terms = [f"{real(weights[slot])} * {feature}" for slot, feature in features.items() if weights[slot]]
-        terms += [_case(dialect, each, value_of[each.source], table[:, output]) for each, table in choices]
+    for output, weights in enumerate(machine.coef[:, starts]):
+        terms = [f"{real(weights[position])} * {value}" for position, value in features.items() if weights[position]]
+        terms += [_case(dialect, *each[:2], value_of[each[0].name], each[2][:, output]) for each in choices]
         score = f"CAST({_sum([real(machine.intercept[output]), *terms])} AS DOUBLE PRECISION)"
         slope, offset = (1, 0) if model.scorer.calibration is None else model.scorer.calibration[output]
         scores.append(score if (slope, offset) == (1, 0) else f"{real(offset)} + {real(slope)} * {score}")
     return scores
 
 
-def _scaled(dialect: Dialect, scaled: Scaled, value: str) -> str:
-    bounded = dialect.clipped(f"coalesce({value}, {real(scaled.fill)})", scaled.low, scaled.high)
-    return _standardised(bounded, scaled.centre, scaled.scale)
+def _scaled(dialect: Dialect, scale: Scale, value: str) -> str:
+    for code in scale.codes:
+        value = f"nullif({value}, {real(code)})"
+    bounded = dialect.clipped(f"coalesce({value}, {real(scale.fill)})", *scale.bounds())
+    return _standardised(bounded, scale.centre, scale.scale)
 
 
 def _standardised(value: str, centre: float, scale: float) -> str:
     return value if (centre, scale) == (0, 1) else f"(({value} - {real(centre)}) / {real(scale)})"
 
 
-def _case(dialect: Dialect, choice: Lookup | Steps, value: str, scores: Floats) -> str:
-    *listed, otherwise, missing = scores.tolist()
-    if isinstance(choice, Steps):
-        branches = [(f"{value} < {real(edge)}", score) for edge, score in zip(choice.edges, listed, strict=True)]
+def _case(dialect: Dialect, column: Column, choice: Choose, value: str, scores: Floats) -> str:
+    by_case, literals = scores.tolist(), defaultdict[float, list[str]](list)
+    *intervals, otherwise, missing = by_case[len(choice.keys) :]
+    if column.kind == "category":
+        for key, case in level_cases(column, choice).items():
+            if by_case[case] != otherwise:
+                literals[by_case[case]] += map(dialect.string, plain_forms(key))
     else:
-        literals: dict[float, list[str]] = defaultdict(list)
-        for position, (key, score) in enumerate(zip(choice.keys, listed, strict=True)):
-            if score != otherwise:
-                literals[score] += level_literals(dialect, choice, position) if isinstance(key, str) else [real(key)]
-        tested = calendar_part(dialect, choice.part, value) if choice.part else value
-        branches = [(dialect.is_in.format(tested, ", ".join(keys)), score) for score, keys in literals.items()]
+        for key, score in zip(choice.keys, by_case, strict=False):
+            literals[score].append(real(key))
+    tested = calendar_part(dialect, choice.part, value) if choice.part else value
+    branches = [(dialect.is_in.format(tested, ", ".join(keys)), score) for score, keys in literals.items()]
+    branches += [(f"{tested} < {real(edge)}", score) for edge, score in zip(choice.edges, intervals, strict=True)]
     lines = "".join(f"\n        WHEN {condition} THEN {real(score)}" for condition, score in branches)
     return f"CASE WHEN {value} IS NULL THEN {real(missing)}{lines}\n        ELSE {real(otherwise)} END"
 

@@ -1,12 +1,15 @@
 """SQL that reads one cell as `predict` does. A cell that only `predict` could read stops the query."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Any
 
 from margrave.formats.level_spellings import SPACES, characters_for, plain_forms
-from margrave.formats.operations import Lookup
+from margrave.formats.operations import level_cases
 from margrave.formats.sql_dialects import Dialect
-from margrave.tables.columns.cells import MISSING_LEVELS
+from margrave.tables.columns.cells import FALSE_WORDS, MISSING_LEVELS, TRUE_WORDS
+from margrave.tables.columns.column import Column
 
 # Takes the SQL for a value to the SQL for the next form of it.
 Step = Callable[[str], str]
@@ -19,16 +22,46 @@ _BEYOND_ASCII = "^ -~"
 _REPLACEMENTS_PER_STEP = 12
 
 
-def number_steps(dialect: Dialect) -> list[Step]:
+def reading_steps(dialect: Dialect, column: Column, operation: Any) -> list[Step]:
+    """To a number, days since 1970, hours since midnight, or the plain form of a level. NULL is missing."""
+    if column.kind == "category":
+        return _level_steps(dialect, column, list(level_cases(column, operation)) if operation else [])
+    if column.kind == "number":
+        return _number_steps(dialect, column)
+    return _date_steps(dialect) if column.kind == "date" else _time_steps(dialect)
+
+
+def _number_steps(dialect: Dialect, column: Column) -> list[Step]:
+    def as_text(cell: str) -> str:
+        text = dialect.text.format(cell)
+        if column.spelling != ",":
+            return text
+        # With decimal commas, `predict` takes such text for thousands. A comma makes the next step refuse it.
+        is_doubtful = f"{dialect.is_text.format(cell)} AND trim(CAST({cell} AS TEXT)) LIKE '%_.___'"
+        return f"CASE WHEN {is_doubtful} THEN {text} || ',' ELSE {text} END"
+
     def read(text: str) -> str:
-        value = _or_stop(dialect, dialect.number.format(text), text, "a plain number")
-        booleans = f"WHEN {text} = 'true' THEN 1 WHEN {text} = 'false' THEN 0"
-        return f"CASE WHEN {_has_value(dialect, text)} THEN {value} {booleans} END"
+        value, word = _or_stop(dialect, dialect.number.format(text), text, "a plain number"), dialect.lower.format(text)
+        words = (
+            ", ".join(map(dialect.string, each[: None if column.flag else 1])) for each in (TRUE_WORDS, FALSE_WORDS)
+        )
+        flags = " ".join(f"WHEN {dialect.is_in.format(word, each)} THEN {1 - k}" for k, each in enumerate(words))
+        return f"CASE WHEN {_has_value(dialect, text)} THEN {value} {flags} END"
+
+    return [as_text, read]
+
+
+def _time_steps(dialect: Dialect) -> list[Step]:
+    def read(text: str) -> str:
+        padded = f"'1970-01-01 ' || CASE WHEN {text} LIKE '_:%' THEN '0' ELSE '' END || {text}"
+        is_plain = f"{text} LIKE '%_:__%' AND {text} NOT LIKE '24%' AND ltrim({text}, '0123456789:.') = ''"
+        hours = f"CASE WHEN {is_plain} THEN {dialect.seconds.format(f'({padded})')} / 3600 END"
+        return f"CASE WHEN {_has_value(dialect, text)} THEN {_or_stop(dialect, hours, text, 'a 24-hour time')} END"
 
     return [dialect.text.format, read]
 
 
-def date_steps(dialect: Dialect) -> list[Step]:
+def _date_steps(dialect: Dialect) -> list[Step]:
     def digits(text: str, count: int) -> str:
         return f"length({text}) = {count} AND ltrim({text}, '0123456789') = ''"
 
@@ -57,12 +90,14 @@ def calendar_part(dialect: Dialect, part: str, days: str) -> str:
     }[part]
 
 
-def level_steps(dialect: Dialect, lookup: Lookup) -> list[Step]:
+def _level_steps(dialect: Dialect, column: Column, keys: list[str]) -> list[Step]:
     """To the plain form of a level, or NULL for a missing cell."""
     marker, missing = dialect.character.format(1), ", ".join(map(dialect.string, MISSING_LEVELS))
     single_spaces = [("' '", f"' ' || {marker}"), (f"{marker} || ' '", "''"), (marker, "''")]
     others = SPACES.replace(" ", "")
     groups = [others[start : start + _REPLACEMENTS_PER_STEP] for start in range(0, len(others), _REPLACEMENTS_PER_STEP)]
+
+    has_numbers = not column.exact and any(re.fullmatch(r"-?[0-9.]+", key) for key in keys)
 
     def unless_missing(text: str) -> str:
         is_missing = dialect.is_in.format(dialect.lower.format(text), missing)
@@ -73,16 +108,9 @@ def level_steps(dialect: Dialect, lookup: Lookup) -> list[Step]:
         *(partial(_as_spaces, dialect, group) for group in groups),
         lambda text: f"trim({_replaced(single_spaces, text)})",
         unless_missing,
-        partial(_plain_form, dialect, lookup),
+        partial(_plain_form, dialect, [*keys, "0", "."] if has_numbers else keys),
+        *[_without_first_zeros, _without_last_zeros] * has_numbers,
     ]
-
-
-def level_literals(dialect: Dialect, lookup: Lookup, position: int) -> list[str]:
-    """What `level_steps` may give for a level."""
-    key = str(lookup.keys[position])
-    # SQLite stores booleans as integers.
-    as_integer = [str(int(key == "true"))] if set(lookup.keys[:3]) <= {"true", "false"} else []
-    return [dialect.string(form) for form in plain_forms(key) + as_integer]
 
 
 def _as_spaces(dialect: Dialect, characters: str, text: str) -> str:
@@ -90,9 +118,9 @@ def _as_spaces(dialect: Dialect, characters: str, text: str) -> str:
     return f"CASE WHEN {dialect.has_any.format(text, _BEYOND_ASCII)} THEN {spaced} ELSE {text} END"
 
 
-def _plain_form(dialect: Dialect, lookup: Lookup, text: str) -> str:
+def _plain_form(dialect: Dialect, keys: list[str], text: str) -> str:
     """`lower` can be relied on only for ASCII. Other text is rewritten, as far as these levels need."""
-    characters = characters_for(form for key in lookup.keys for form in plain_forms(str(key)))
+    characters = characters_for(form for key in keys for form in plain_forms(key))
     branches = "".join(
         f" WHEN {dialect.position.format(dialect.string(others), 'letter')} > 0 THEN {dialect.string(piece)}"
         for piece, others in characters.items()
@@ -113,10 +141,30 @@ def _or_stop(dialect: Dialect, value: str, text: str, expected: str) -> str:
 
 
 def _without_zero_fraction(key: str) -> str:
-    unsigned = f"substr({key}, CASE WHEN {key} LIKE '-%' THEN 2 ELSE 1 END)"
+    unsigned = _unsigned(key)
     rest = f"ltrim({unsigned}, '0123456789')"
     is_whole = f"{rest} <> {unsigned} AND {rest} <> '.' AND rtrim({rest}, '0') = '.'"
     return f"CASE WHEN {is_whole} THEN rtrim(rtrim({key}, '0'), '.') ELSE {key} END"
+
+
+def _is_decimal(unsigned: str) -> str:
+    rest = f"ltrim({unsigned}, '0123456789')"
+    return f"{rest} <> {unsigned} AND ({rest} = '' OR ({rest} LIKE '._%' AND rtrim({rest}, '0123456789') = '.'))"
+
+
+def _without_first_zeros(key: str) -> str:
+    rest = f"ltrim({key}, '0')"
+    whole = f"CASE WHEN {rest} = '' OR {rest} LIKE '.%' THEN '0' ELSE '' END"
+    return f"CASE WHEN {key} LIKE '0%' AND {_is_decimal(key)} THEN {whole} || {rest} ELSE {key} END"
+
+
+def _without_last_zeros(key: str) -> str:
+    is_fraction = f"{key} LIKE '%.%' AND {_is_decimal(_unsigned(key))}"
+    return f"CASE WHEN {is_fraction} THEN rtrim(rtrim({key}, '0'), '.') ELSE {key} END"
+
+
+def _unsigned(key: str) -> str:
+    return f"substr({key}, CASE WHEN {key} LIKE '-%' THEN 2 ELSE 1 END)"
 
 
 def _replaced(replacements: Iterable[tuple[str, str]], text: str) -> str:

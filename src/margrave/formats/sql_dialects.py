@@ -11,6 +11,7 @@ class Dialect:
     """Templates for what differs between databases."""
 
     text: str  # exact for numbers
+    is_text: str
     has_any: str  # of the characters in a class, such as 0-9
     number: str
     seconds: str  # since 1970, from ISO text, taken as UTC unless it names a zone
@@ -51,6 +52,7 @@ _standard_dialect = partial(
 DIALECTS = {
     "sqlite": Dialect(
         text="CASE WHEN typeof({0}) = 'real' THEN {0} ELSE trim({0}) END",
+        is_text="typeof({0}) = 'text'",
         has_any="{0} GLOB '*[{1}]*'",
         # Left to itself, SQLite would read '1,200' as 1.
         number="CASE WHEN CAST({0} AS NUMERIC) = {0} THEN CAST({0} AS REAL) END",
@@ -72,12 +74,14 @@ DIALECTS = {
         fence=" LIMIT -1 OFFSET 0",
     ),
     "duckdb": _standard_dialect(
+        is_text="typeof({0}) = 'VARCHAR'",
         has_any="regexp_matches({0}, '[{1}]')",
         each_letter="array_to_string([{1} FOR letter IN string_split({0}, '')], '')",
         # A long IN list would become a join, which shuffles the rows.
         is_in="list_position([{1}], {0}) IS NOT NULL",
     ),
     "postgres": _standard_dialect(
+        is_text="CAST(pg_typeof({0}) AS TEXT) IN ('text', 'character varying', 'character')",
         has_any="{0} ~ '[{1}]'",
         each_letter=(
             "(SELECT string_agg({1}, '' ORDER BY place) "

@@ -35,7 +35,10 @@ class State:
             raise InputError("it has not been fitted")
         # The rest of a TableClassifier describes one fit and quotes training rows, which must not travel with a model.
         fitted = {"model_": model.model_} if name == "TableClassifier" else _only_fitted(vars(model))
-        return cls(name, model.get_params(deep=False), fitted)
+        parameters = model.get_params(deep=False)
+        if parameters.get("recipe") is not None:  # The file must stand without the recipe.
+            parameters = {key: getattr(model.settings_, key) for key in parameters}
+        return cls(name, parameters, fitted)
 
     def restored(self) -> Any:
         estimator = getattr(margrave, self.estimator)(**self.parameters)

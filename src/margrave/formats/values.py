@@ -3,17 +3,19 @@
 JSON's own types stand for themselves, except objects: each of those names its "type". Arrays go beside the JSON.
 """
 
-import dataclasses
 import inspect
 import math
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from margrave.arrays import Labels
 from margrave.errors import InputError
-from margrave.formats.stored_types import RECORDS, SPLITTERS, class_of, tag_of
+from margrave.formats.schema import RECORDS, SPLITTERS, class_of, tag_of
 
 
 class Packer:
@@ -27,6 +29,8 @@ class Packer:
         """`where` names the value in an error."""
         if isinstance(value, np.bool_ | np.number | np.str_):
             value = value.item()
+        if isinstance(value, os.PathLike):
+            value = os.fspath(value)
         if isinstance(value, float) and not math.isfinite(value):
             return {"type": "float", "value": str(value)}
         if value is None or isinstance(value, str | int | float):
@@ -56,7 +60,7 @@ class Packer:
     def _pack_object(self, value: Any, where: str) -> Any:
         tag = tag_of(value)
         if tag in RECORDS:
-            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
+            fields = {stored: getattr(value, attribute) for stored, attribute in RECORDS[tag].items()}
             return {"type": tag, "fields": self.pack_each(fields)}
         if tag in SPLITTERS:
             state = vars(value) | getattr(value, "cvargs", {})
@@ -71,39 +75,47 @@ class Packer:
         return {name: self.pack(value, name) for name, value in values.items()}
 
 
-def unpack(node: Any, arrays: Mapping[str, Labels]) -> Any:
-    """A malformed node raises whatever the constructors raise for it."""
-    if isinstance(node, list):
-        return [unpack(item, arrays) for item in node]
-    if not isinstance(node, dict):
-        return node
-    match node["type"]:
-        case "float":
-            return float(node["value"])
-        case "tuple":
-            return tuple(unpack(node["items"], arrays))
-        case "dict":
-            return dict(unpack(node["items"], arrays))
-        case "array":
-            return arrays[node["entry"]]
-        case "objects":
-            return np.array(unpack(node["items"], arrays), dtype=object)
-        case "csr":
-            return _csr(**unpack_each({name: part for name, part in node.items() if name != "type"}, arrays))
-        case "random-state":
-            generator = np.random.RandomState()
-            generator.set_state(unpack(node["state"], arrays))
-            return generator
-        case tag if tag in RECORDS:
-            return class_of(tag)(**unpack_each(node["fields"], arrays))
-        case tag if tag in SPLITTERS:
-            return class_of(tag)(**unpack_each(node["parameters"], arrays))
-        case tag:
-            raise InputError(f"it holds a {tag!r:.40}, which this version of Margrave does not know")
+@dataclass(frozen=True)
+class Unpacker:
+    arrays: Mapping[str, Labels]
+    migrations: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)  # for records of an earlier format
 
+    def unpack(self, node: Any) -> Any:
+        """A malformed node raises whatever the constructors raise for it."""
+        if isinstance(node, list):
+            return [self.unpack(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        match node["type"]:
+            case "float":
+                return float(node["value"])
+            case "tuple":
+                return tuple(self.unpack(node["items"]))
+            case "dict":
+                return dict(self.unpack(node["items"]))
+            case "array":
+                return self.arrays[node["entry"]]
+            case "objects":
+                return np.array(self.unpack(node["items"]), dtype=object)
+            case "csr":
+                return _csr(**self.unpack_each({name: part for name, part in node.items() if name != "type"}))
+            case "random-state":
+                generator = np.random.RandomState()
+                generator.set_state(self.unpack(node["state"]))
+                return generator
+            case tag if tag in self.migrations:
+                return self.migrations[tag](SimpleNamespace(**self.unpack_each(node["fields"])))
+            case tag if tag in RECORDS:
+                return class_of(tag)(
+                    **{RECORDS[tag][name]: part for name, part in self.unpack_each(node["fields"]).items()}
+                )
+            case tag if tag in SPLITTERS:
+                return class_of(tag)(**self.unpack_each(node["parameters"]))
+            case tag:
+                raise InputError(f"it holds a {tag!r:.40}, which this version of Margrave does not know")
 
-def unpack_each(nodes: Mapping[str, Any], arrays: Mapping[str, Labels]) -> dict[str, Any]:
-    return {name: unpack(node, arrays) for name, node in nodes.items()}
+    def unpack_each(self, nodes: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: self.unpack(node) for name, node in nodes.items()}
 
 
 def _csr(data: Labels, indices: Labels, indptr: Labels, shape: tuple[int, int]) -> Any:

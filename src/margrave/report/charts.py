@@ -83,7 +83,8 @@ def boundary(axes: Axes, plane: Boundary, n_classes: int) -> None:
     if plane.support is not None:
         axes.plot(*plane.points[plane.support].T, "o", color=INK, fillstyle="none", markersize=8, markeredgewidth=0.7)
         if plane.scores is not None:
-            axes.contour(plane.x, plane.y, plane.scores, [-1, 1], colors=[INK], linewidths=0.9, linestyles="dashed")
+            styles: Any = ["dashed", "dotted", "dashed"]
+            axes.contour(plane.x, plane.y, plane.scores, [-1, 0, 1], colors=[GREY], linewidths=1, linestyles=styles)
     across, up = (name[:_LONGEST_AXIS_NAME] for name in plane.names)
     axes.set(xlabel=across, ylabel=up, xlim=plane.x[[0, -1]], ylim=plane.y[[0, -1]])
     axes.grid(False)

@@ -7,9 +7,10 @@ import numpy as np
 from margrave.arrays import Floats
 from margrave.evaluation.results import Evaluation, ThresholdChoice
 from margrave.report.numbers import figure, percent
+from margrave.tables.families import FAMILIES
 from margrave.tables.result import Result, Tuning
 
-MODEL_NAMES = {"logistic": "Logistic regression", "linear-svm": "Linear SVM", "svm": "Kernel SVM"}
+MODEL_NAMES = {name: family.title for name, family in FAMILIES.items()}
 
 MEANINGS = {
     "accuracy": "Rows given the right answer",

@@ -87,7 +87,11 @@ def _show_model(page: Page, training: Training) -> None:
         page.line(f"{parameters}; tuned by cross-validation on {counted(training.folds, 'fold')}.")
         page.line(". ".join(sentences.overfitting(training.tuning)))
     if training.support_vectors is not None:
-        margin = "" if training.margin is None else f", and a margin {figure(training.margin)} wide"
+        margin = (
+            ""
+            if training.margin is None
+            else f". The uncalibrated machine's margin is {figure(training.margin)} wide, in {training.margin_units}"
+        )
         page.line(f"{counted(training.support_vectors, 'support vector')}{margin}.")
     proof = training.certificate
     page.line(f"{proof.message} Objective {proof.objective:.7g}, relative gap at most {proof.gap:.1e}.")

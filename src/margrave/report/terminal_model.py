@@ -2,11 +2,10 @@
 
 from margrave.evaluation.results import Coefficient, Summary
 from margrave.report.numbers import MISSING, figure, p_value, percent
-from margrave.report.sentences import MODEL_NAMES
 from margrave.report.terminal_page import Page
-from margrave.tables.columns.encoder import Encoder
-from margrave.tables.model import REVERSED_SIGN, TableModel
+from margrave.tables.model import TableModel
 from margrave.tables.result import Effect
+from margrave.tables.terms.encoder import Encoder
 from margrave.wording import listed
 
 _BAR_LENGTH = 16
@@ -28,14 +27,14 @@ def show_explanation(model: TableModel) -> None:
     page.gap()
     if summary is not None:
         page.line(f"--json lists all {len(summary.coefficients):,} coefficients.")
-    if model.kind == "svm":
+    if model.family.has_kernel:
         page.line("A kernel SVM has no coefficients. For odds ratios, fit --model logistic --C inf.")
     else:
         page.line("No p-values are given: they need an unpenalised fit (--C inf) with few enough features.")
 
 
 def show_title(page: Page, model: TableModel) -> None:
-    name = "Scorecard" if model.points is not None else MODEL_NAMES[model.kind]
+    name = "Scorecard" if model.points is not None else model.family.title
     task = "" if model.multilabel else f", with {len(model.classes)} classes"
     if model.binary:
         negative, positive = model.class_names
@@ -101,9 +100,9 @@ def show_points(page: Page, model: TableModel, *, every_bin: bool) -> None:
 
 def _show_sign_check(page: Page, model: TableModel) -> None:
     assert isinstance(model.encoder, Encoder)
-    dropped = [name for name, reason in model.encoder.ignored.items() if reason == REVERSED_SIGN]
+    dropped = [column.name for column in model.encoder.columns if column.reason == "reversed"]
     verdict = f"Left out for a reversed sign: {listed(dropped)}." if dropped else "No sign is reversed."
-    page.line(f"{verdict} In every column kept, a riskier bin has fewer points.")
+    page.line(f"{verdict} A riskier bin has fewer points, unless it is too small for its rate to be trusted.")
 
 
 def _show_summary(page: Page, summary: Summary) -> None:
@@ -112,15 +111,27 @@ def _show_summary(page: Page, summary: Summary) -> None:
     aside = (
         f"({methods.get(summary.method, summary.method)}, {summary.rows:,} rows{', robust errors' * summary.robust})"
     )
-    header = ["", "Coefficient", "Std. error", "p", "Odds ratio", f"{summary.confidence * 100:g}% interval", ""]
+    header = [
+        "",
+        "Coefficient",
+        "Uncalibrated machine",
+        "Std. error",
+        "p",
+        "Odds ratio",
+        f"{summary.confidence * 100:g}% interval",
+        "",
+    ]
     has_odds = any(line.odds_ratio is not None for line in summary.coefficients)
     has_notes = any(line.note for line in summary.coefficients)
-    shown = [k for k, wanted in enumerate((True, True, tested, tested, has_odds, tested, has_notes)) if wanted]
+    has_machine = any(line.machine_coef is not None for line in summary.coefficients)
+    shown = [
+        k for k, wanted in enumerate((True, True, has_machine, tested, tested, has_odds, tested, has_notes)) if wanted
+    ]
     for outcome in dict.fromkeys(line.outcome for line in summary.coefficients):
         page.heading(f"Effects on {outcome!r}", aside)
         rows = [_cells(line) for line in summary.coefficients if line.outcome == outcome]
         page.table(
-            [header[k] for k in shown], [[row[k] for k in shown] for row in rows], "".join("lrrrlll"[k] for k in shown)
+            [header[k] for k in shown], [[row[k] for k in shown] for row in rows], "".join("lrrrrlll"[k] for k in shown)
         )
     page.gap()
     if summary.deviance is not None:
@@ -140,6 +151,7 @@ def _cells(line: Coefficient) -> list[str]:
     return [
         line.term,
         figure(line.coef, 5),
+        figure(line.machine_coef, 5),
         figure(line.std_error, 4),
         p_value(line.p_value),
         figure(ratio, 4) + step,

@@ -1,43 +1,66 @@
 """From raw columns to a tuned, tested model, as one scikit-learn estimator."""
 
+import os
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Self
+from functools import wraps
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 import polars as pl
+import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from margrave.arrays import Floats, Ints, Labels
+from margrave.atomic import atomic_write
 from margrave.errors import InputError, SeparationWarning
 from margrave.evaluation.design import Design
 from margrave.evaluation.outcomes import Outcomes
 from margrave.evaluation.results import Evaluation
 from margrave.problems.certificate import Certificate
-from margrave.runtime.progress import current_watcher
-from margrave.tables.assessment import Assessment, LabelledBatches, assess
+from margrave.tables.assessment import Assessment, assess, labelled_batches
 from margrave.tables.columns.frames import positional_name
-from margrave.tables.examples import Roles
+from margrave.tables.examples import joined_labels
 from margrave.tables.explaining.design import design_for
+from margrave.tables.findings import Findings
+from margrave.tables.intake import Intake
 from margrave.tables.model import TableModel
 from margrave.tables.prediction import Predictions
 from margrave.tables.reading.layout import ReadOptions
+from margrave.tables.recipe_file import recipe_text
 from margrave.tables.result import Result
-from margrave.tables.settings import Settings, check_settings
-from margrave.tables.sources import batches, is_pattern, training_source, whole
-from margrave.tables.targets import Target
-from margrave.tables.training.cautions import separation_warning
-from margrave.tables.training.in_memory import TestTable, train
-from margrave.tables.training.recipe import Recipe
+from margrave.tables.settings import Settings, families_of, needs_complete_rows
+from margrave.tables.sources import refuse_lone_text
+from margrave.tables.training.pipeline import train
+from margrave.tables.training.specification import Specification
+from margrave.wording import in_python
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _for_python(method: Method) -> Method:
+    """Makes the errors of a method of X name parameters, where the command line's name options."""
+
+    @wraps(method)
+    def worded(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
+        refuse_lone_text(X)
+        try:
+            return method(self, X, *arguments, **options)
+        except InputError as error:
+            error.args = (in_python(str(error)),)
+            raise
+
+    return cast(Method, worded)
 
 
 class TableClassifier(Settings, ClassifierMixin, BaseEstimator):
     """Reads each column, tunes and tests a model, and chooses its threshold. `margrave fit` runs this.
 
-    The parameters are the fields of `Settings`. Wherever a method takes X, it may be a pandas or polars frame,
-    an array, a sparse matrix or the path of a file.
+    The parameters are the fields of `Settings`. Wherever a method takes X, it may be any data frame, a list of
+    records, an array, a sparse matrix or the path of a file.
 
     After `fit`, `result_` holds the test figures and all that the report shows, `model_` is what `save` writes,
     and `estimator_` is the fitted estimator inside it, which sees encoded features.
@@ -46,6 +69,7 @@ class TableClassifier(Settings, ClassifierMixin, BaseEstimator):
     model_: TableModel
     result_: Result
 
+    @_for_python
     def fit(
         self,
         X: Any,
@@ -64,29 +88,35 @@ class TableClassifier(Settings, ClassifierMixin, BaseEstimator):
         column, or a pair (X, y). A pattern such as "logs/*.parquet" is fitted out of core, or on the Dask
         cluster at `scheduler`.
         """
-        check_settings(self)
-        if groups is not None and times is not None:
-            raise InputError("--group and --time are two ways to split the rows. Choose one.")
-        if test is not None and self.test_size not in (0, Settings.test_size):
-            raise InputError("--test takes the place of a split, so it cannot be used with --test-size.")
-        options, roles = read_options or ReadOptions(), Roles(y, sample_weight, groups, times)
-        test_X, test_y = test if isinstance(test, tuple) else (test, None)
-        held_out = None if test is None else TestTable(test_X, test_y, options)
-        current_watcher()("reading", 0.0)
-        with warnings.catch_warnings():
-            # The estimator can name only features. The warning below names columns.
-            warnings.simplefilter("ignore", SeparationWarning)
-            if is_pattern(X) or scheduler is not None:
-                from margrave.tables.large.training import train_on_files
-
-                self.result_, self.estimator_ = train_on_files(self, X, roles, held_out, options, scheduler)
-            else:
-                source = training_source(X, y, options)
-                self.result_, self.estimator_ = train(self, source, roles.resolved(source), held_out)
-        self.model_ = self.result_.model
-        if self.model_.summary is not None and self.model_.summary.separated:
-            warnings.warn(separation_warning(self.model_.summary), SeparationWarning, stacklevel=2)
+        roles = {"target": y, "weight": sample_weight, "group": groups, "time": times, "test": test}
+        Findings(self.fit_quietly(X, roles, read_options, scheduler).findings).warn()
         return self
+
+    def fit_quietly(self, X: Any, roles: dict[str, Any], options: ReadOptions | None, scheduler: str | None) -> Result:
+        """For the command line, which shows the result in place of warnings."""
+        with warnings.catch_warnings():
+            # The estimator can name only features. The result names columns.
+            warnings.simplefilter("ignore", SeparationWarning)
+            trained = train(self, X, roles, options or ReadOptions(), scheduler)
+        self.result_, self.estimator_, self._settings, self._recipe = trained
+        self.model_ = self.result_.model
+        return self.result_
+
+    @property
+    def settings_(self) -> Settings:
+        """The parameters of the fit, with those that its recipe set."""
+        return getattr(self, "_settings", self)
+
+    @property
+    def recipe_(self) -> str:
+        """The TOML that repeats this fit."""
+        if not hasattr(self, "_recipe"):
+            raise AttributeError("Only a TableClassifier that was fitted here, and not loaded, has a recipe.")
+        return recipe_text(*self._recipe)
+
+    def save_recipe(self, path: str | os.PathLike[str]) -> None:
+        with atomic_write(path) as stream:
+            stream.write(self.recipe_.encode())
 
     @property
     def classes_(self) -> Labels:
@@ -136,9 +166,12 @@ class TableClassifier(Settings, ClassifierMixin, BaseEstimator):
         decisions = self._decisions(X)
         return -decisions if self._model.binary and self._order[0] == 1 else decisions
 
-    def predict_frame(self, X: Any, *, keep: Any = (), reasons: int = 0) -> pl.DataFrame:
+    @_for_python
+    def predict_frame(
+        self, X: Any, *, keep: Any = (), reasons: int = 0, read_options: ReadOptions | None = None
+    ) -> pl.DataFrame:
         """What `margrave predict` writes."""
-        return pl.concat(Predictions(self._model, X, keep=keep, reasons=reasons))
+        return pl.concat(Predictions(self._model, X, keep=keep, reasons=reasons, read_options=read_options))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Accuracy, with the labels read as `fit` reads them."""
@@ -146,23 +179,37 @@ class TableClassifier(Settings, ClassifierMixin, BaseEstimator):
         right = (outcomes.predicted == outcomes.truth).reshape(len(outcomes.truth), -1).all(axis=1)
         return float(np.average(right, weights=outcomes.weights))
 
-    def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None, confidence: float = 0.95) -> Evaluation:
+    @_for_python
+    def evaluate(
+        self, X: Any, y: Any = None, sample_weight: Any = None, confidence: float = 0.95, groups: Any = None
+    ) -> Evaluation:
         """The measures on new rows, with population stability. Without `y`, X holds the target column."""
-        result = assess(self._model, X, y, sample_weight, confidence=confidence)
+        result = assess(self._model, X, y, sample_weight, groups=groups, confidence=confidence)
         assert result.evaluation is not None
+        Findings(result.findings).warn()
         return replace(result.evaluation, notes=(*result.evaluation.notes, *result.notes, *result.warnings))
 
-    def outcomes(self, X: Any, y: Any = None, sample_weight: Any = None) -> Outcomes:
+    @_for_python
+    def outcomes(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Outcomes:
         """What `choose_threshold` works on."""
-        model = self._model
-        return Assessment(model, LabelledBatches(model, batches(model, X, ReadOptions()), y, sample_weight)).outcomes
+        batches = labelled_batches(self._model, X, y, sample_weight, groups, None, found := Findings())
+        outcomes = Assessment(self._model, batches, found).outcomes
+        found.warn()
+        return outcomes
 
-    def design(self, X: Any, y: Any = None, sample_weight: Any = None) -> Design:
+    @_for_python
+    def design(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Design:
         """What `summarize` works on. X and y must be the rows that the saved model was fitted on."""
-        model = self._model
-        [rows] = LabelledBatches(model, [whole(X, ReadOptions(), model.layout)], y, sample_weight)
-        recipe = Recipe.of(self, Target(model.targets, model.classes), model.kind)
-        return design_for(model, recipe, rows, model.encoder.encode(rows.X).matrix, getattr(self, "estimator_", None))
+        model, settings, found = self._model, self.settings_, Findings()
+        required = getattr(model.encoder, "names", ()) if needs_complete_rows(settings) else ()
+        batches = labelled_batches(model, X, y, sample_weight, groups, None, found)
+        parts = [batch.complete(required, found) for batch in batches]
+        blocks = [model.encoder.encode(part.X) for part in parts]
+        features = sp.vstack(blocks, format="csr") if sp.issparse(blocks[0]) else np.concatenate(blocks)
+        rows = joined_labels([replace(part, X=None) for part in parts])
+        found.warn()
+        specification = Specification.of(settings, model.target, model.family)
+        return design_for(model, specification, rows, features, getattr(self, "estimator_", None))
 
     @property
     def _model(self) -> TableModel:
@@ -175,8 +222,12 @@ class TableClassifier(Settings, ClassifierMixin, BaseEstimator):
         classes = self._model.classes
         return np.argsort(classes) if self._model.binary else np.arange(len(classes))
 
+    @_for_python
     def _decisions(self, X: Any) -> Floats:
-        return np.concatenate([self._model.decisions(part.inputs) for part in batches(self._model, X, ReadOptions())])
+        model, found = self._model, Findings()
+        parts = [model.decisions_of(model.encode(inputs, found)) for _, inputs in Intake(model, X, None, found)]
+        found.warn()
+        return np.concatenate(parts)
 
     @property
     def _repr_html_(self) -> Any:
@@ -194,5 +245,5 @@ class TableClassifier(Settings, ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         tags.input_tags.string = tags.input_tags.categorical = True
-        tags.classifier_tags.multi_label = self.model in ("logistic", "auto")
+        tags.classifier_tags.multi_label = families_of(self)[0].has_odds
         return tags

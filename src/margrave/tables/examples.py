@@ -1,8 +1,9 @@
 """Labelled rows: a source's columns sorted into inputs, targets, weights, groups and times."""
 
-import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,137 +11,152 @@ import polars as pl
 
 from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
-from margrave.tables.columns.cells import days, levels, numbers
-from margrave.tables.columns.frames import columns_listed, find_column, label_frame
-from margrave.tables.columns.spelling import find_spellings, respelled
+from margrave.tables.columns import cells as cell
+from margrave.tables.columns.frames import columns_listed, find_column, find_columns, label_frame
+from margrave.tables.columns.spelling import respelled
+from margrave.tables.findings import Findings
 from margrave.tables.sources import LIBSVM_TARGET, Source
-from margrave.tables.targets import UNLABELLED, LabelReader, label_counts, labelled
+from margrave.tables.targets import UNLABELLED, Target, label_counts
 from margrave.wording import counted
 
 _NAME_THE_TARGET = {
     True: "Name the column to predict with --target.",
     False: "The fit requires y to be passed, but the target y is None. Give the labels, or a column's name.",
 }
+_PURPOSES = {"weight": "the weight of each row", "group": "keeps groups together", "time": "orders the splits"}
 
 
 @dataclass(frozen=True)
 class Examples:
-    X: Any  # a polars frame, or a sparse matrix
+    X: Any  # `Parsed` columns, or a sparse matrix
     codes: Ints
     weights: Floats | None = None
     groups: Ints | None = None  # equal for the rows of one group
     times: Floats | None = None
+    tickets: Ints | None = None  # a random number for each row, which follows from what the row holds
+    units: Ints | None = None  # equal for rows that no split may divide
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def take(self, rows: Ints) -> "Examples":
-        if len(rows) == len(self):
-            return self
-        beside = (None if values is None else values[rows] for values in (self.weights, self.groups, self.times))
-        return Examples(self.X[rows], self.codes[rows], *beside)
+        parts = (getattr(self, part.name) for part in fields(self))
+        return Examples(*(None if values is None else values[rows] for values in parts))  # type: ignore[arg-type]
+
+    def where(self, chosen: np.ndarray) -> "Examples":
+        return self if chosen.all() else self.take(np.flatnonzero(chosen))
+
+    def complete(self, names: Sequence[str], found: Findings) -> "Examples":
+        """The rows that have a value in each of these columns."""
+        gaps = {name: missing for name in names if (missing := self.X.gaps(name)).any()}
+        lost = np.any([np.zeros(len(self), bool), *gaps.values()], axis=0)
+        found.count("incomplete", lost.sum(), examples=sorted(gaps, key=lambda name: -gaps[name].sum()))
+        return self.where(~lost)
 
 
 @dataclass(frozen=True)
 class Roles:
-    """Each role is a column's name, its position from 1 as text, or the values themselves."""
+    """The columns that are not inputs."""
 
-    target: Any = None  # also several names
-    weight: Any = None
-    group: Any = None
-    time: Any = None
-
-    def resolved(self, source: Source) -> "Roles":
-        """With every column under its name, and the targets as a list."""
-        names = source.columns.columns
-        target = self.target
-        if source.matrix is not None and source.from_file and (target is None or _names_columns(target, source)):
-            target = _ColumnNames([LIBSVM_TARGET])
-        elif target is None:
-            raise InputError(f"{_NAME_THE_TARGET[source.from_file]} {columns_listed(names)}")
-        elif _names_columns(target, source):
-            target = find_columns(names, [target] if isinstance(target, str) else target)
-        elif _is_a_column(target, source):
-            target = _ColumnNames([target.name])
-        others = [find_column(names, role) if isinstance(role, str) else role for role in self._others]
-        roles = Roles(target, *others)
-        if len(roles.columns) < len(roles._named):
-            raise InputError("One column cannot be more than one of the target, the weight, the group and the time.")
-        return roles
+    target: tuple[str, ...]
+    weight: str | None = None
+    group: str | None = None
+    time: str | None = None
+    given: tuple[str, ...] = ()  # those that came as values, beside the table
 
     @property
-    def columns(self) -> dict[str, str]:
-        """The columns that have a role, and so are not inputs."""
-        return dict(self._named)
+    def purposes(self) -> dict[str, str]:
+        others = {name: purpose for role, purpose in _PURPOSES.items() if (name := getattr(self, role)) is not None}
+        return dict.fromkeys(self.target, "the target") | others
 
-    def labels(self, source: Source, names: tuple[str, ...] | None = None) -> pl.DataFrame:
-        if _names_columns(self.target, source):
-            return pl.DataFrame([source.columns[name] for name in self.target])
-        return _one_per_row(label_frame(self.target, names), source, "y")
+    def named(self, role: str) -> Any:
+        """The table's own column, or columns, for this role."""
+        names = getattr(self, role)
+        return None if (names[0] if role == "target" else names) in self.given else names
 
     def label_counts(self, source: Source) -> dict[str, Counter[Any]]:
         """Of each target column. A class whose rows all have a weight of 0 is as good as absent."""
-        labels, weights = self.labels(source), self._weights(source)
-        if weights is not None and not weights.any():
-            raise InputError("Every weight is zero, so there is no row to learn from.")
-        return {
-            column.name: label_counts(column) for column in (labels if weights is None else labels.filter(weights > 0))
-        }
+        labels, weights = source.columns[list(self.target)], self._weights(source)
+        return {each.name: label_counts(each) for each in (labels if weights is None else labels.filter(weights > 0))}
 
-    def examples(self, source: Source, reader: LabelReader) -> Examples:
-        """The rows that have a label and a weight above 0."""
-        labels, weights = self.labels(source, reader.target.names), self._weights(source)
+    def examples(self, source: Source, X: Any, target: Target, found: Findings, tickets: Any = None) -> Examples:
+        """The rows that have a label and a weight above 0. X holds their inputs."""
+        labels, weights = source.columns[list(self.target)], self._weights(source)
         counts = np.ones(len(labels), dtype=bool) if weights is None else weights > 0
-        reader.weightless += int((~counts).sum())
-        read = reader.codes(labels.filter(counts))
+        found.count("no weight", (~counts).sum())
+        read = target.codes(labels.filter(counts), found)
         codes = np.full((len(labels), *read.shape[1:]), UNLABELLED)
         codes[counts] = read
-        group, time = _values(self.group, source), _values(self.time, source)
-        X = source.columns.drop(pl.selectors.by_name(self.columns)) if source.matrix is None else source.matrix
-        everything = Examples(
-            X, codes, weights, None if group is None else _groups(group), None if time is None else _times(time)
-        )
-        return everything.take(np.flatnonzero(labelled(codes)))
+        groups = None if self.group is None else _groups(source.columns[self.group])
+        rows = Examples(X, codes, weights, groups, self._times(source), tickets)
+        return rows.where((codes != UNLABELLED).reshape(len(codes), -1 if len(codes) else 1).all(axis=1))
 
     def _weights(self, source: Source) -> Floats | None:
-        if (column := _values(self.weight, source)) is None:
+        if self.weight is None:
             return None
-        weights = numbers(column).to_numpy()
-        _require_all(np.isfinite(weights) & (weights >= 0), column, "A weight must be a number from 0")
-        return weights
+        column, mark = source.columns[self.weight], "," if "," in source.spellings.values() else ""
+        weights = cell.numbers(respelled(column, source.spellings.get(self.weight, mark))).to_numpy()
+        return _required(weights, weights >= 0, column, "A weight must be a number from 0")
 
-    @property
-    def _others(self) -> tuple[Any, Any, Any]:
-        return self.weight, self.group, self.time
-
-    @property
-    def _named(self) -> list[tuple[str, str]]:
-        named = isinstance(self.target, _ColumnNames)
-        purposes = ("the weight of each row", "keeps groups together", "orders the splits")
-        return [(name, "the target") for name in (self.target if named else [])] + [
-            (role, purpose) for role, purpose in zip(self._others, purposes, strict=True) if isinstance(role, str)
-        ]
+    def _times(self, source: Source) -> Floats | None:
+        if self.time is None:
+            return None
+        column = respelled(source.columns[self.time], source.spellings.get(self.time, ""))
+        times = min((read(column) for read in (cell.numbers, cell.days)), key=pl.Series.null_count).to_numpy()
+        return _required(times, np.isfinite(times), column, "A time must be a date or a number")
 
 
-class _ColumnNames(list[str]):
-    """Names known to be columns, which a plain list of strings need not be: it could hold the labels."""
+def with_roles(source: Source, y: Any, names: Sequence[str] | None = None, **others: Any) -> tuple[Source, Roles]:
+    """Each role names a column, or holds values, which then become a column. `names` are for the values of `y`."""
+    present, given, rows = source.columns.columns, list[pl.Series](), source.inputs.shape[0]
+
+    def attached(frame: pl.DataFrame, subject: str) -> list[str]:
+        if len(frame) != rows:
+            raise InputError(f"{subject} needs a value for each of {rows:,} rows, got {len(frame):,}.")
+        for column in frame:
+            while column.name in (*present, *(each.name for each in given)):
+                column = column.rename(f"{column.name}_")
+            given.append(column)
+        return [column.name for column in given[-frame.width :]]
+
+    if isinstance(y, Integral) and str(y) not in present:
+        raise InputError(f"y={y} names no column. Give a name, or a position from 1 as text. {columns_listed(present)}")
+    y = str(y) if isinstance(y, Integral) else y
+    if source.matrix is not None and source.from_file and (y is None or _names_columns(y, source)):
+        target = [LIBSVM_TARGET]
+    elif y is None:
+        raise InputError(f"{_NAME_THE_TARGET[source.from_file]} {columns_listed(present)}")
+    elif _names_columns(y, source):
+        target = find_columns(present, [y] if isinstance(y, str) else y)
+    else:
+        target = [str(y.name)] if _is_a_column(y, source) else attached(label_frame(y, names), "y")
+    for role, values in others.items():
+        if isinstance(values, str):
+            others[role] = find_column(present, values)
+        elif values is not None:
+            if (frame := label_frame(values)).width != 1:
+                raise InputError("Each of sample_weight, groups and times needs one value for each row.")
+            [others[role]] = attached(frame.to_series().rename(f"the {role}s").to_frame(), f"Each row's {role}")
+    roles = Roles(tuple(target), **others, given=tuple(column.name for column in given))
+    if len(roles.purposes) < len(target) + sum(name is not None for name in others.values()):
+        raise InputError("One column cannot be more than one of the target, the weight, the group and the time.")
+    return replace(source, columns=pl.DataFrame([*source.columns, *given])) if given else source, roles
 
 
-def find_columns(names: list[str], wanted: Any) -> list[str]:
-    """Each of `wanted` is a name, a position, a range such as 3-7, or several of those with commas between."""
-    parts = [part for text in wanted for part in ([text] if text in names else str(text).split(","))]
-    return _ColumnNames(dict.fromkeys(name for part in parts for name in _column_range(names, part)))
+def joined_labels(parts: Sequence[Examples]) -> Examples:
+    """Of rows without their inputs."""
+    columns = ([getattr(rows, part.name) for rows in parts] for part in fields(Examples))
+    return Examples(*(None if each[0] is None else np.concatenate(each) for each in columns))  # type: ignore[arg-type]
 
 
-def _column_range(names: list[str], text: str) -> list[str]:
-    ends = None if text in names else re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", text)
-    if ends and 1 <= int(ends[1]) <= int(ends[2]) <= len(names):
-        return names[int(ends[1]) - 1 : int(ends[2])]
-    return [find_column(names, text)]
+def target_names(y: Any) -> tuple[str, ...]:
+    """The name in `y`, if it is one, by which a file's header can be told."""
+    name = y[0] if isinstance(y, list | tuple) and len(y) == 1 else y
+    return (name,) if isinstance(name, str) and not name.isdecimal() else ()
 
 
 def _names_columns(target: Any, source: Source) -> bool:
-    if isinstance(target, str | _ColumnNames):
+    if isinstance(target, str):
         return True
     if not (isinstance(target, list | tuple) and target and all(isinstance(name, str) for name in target)):
         return False
@@ -149,42 +165,21 @@ def _names_columns(target: Any, source: Source) -> bool:
 
 def _is_a_column(target: Any, source: Source) -> bool:
     """As in `fit(frame, frame["y"])`, where the target must not also be an input."""
-    name = getattr(target, "name", None)
-    return name in source.columns.columns and label_frame(target).to_series().equals(source.columns[str(name)])
-
-
-def _values(role: Any, source: Source) -> pl.Series | None:
-    if role is None:
-        return None
-    if isinstance(role, str):
-        return source.columns[role]
-    frame = _one_per_row(label_frame(role), source, "Each of sample_weight, groups and times")
-    if frame.width != 1:
-        raise InputError("Each of sample_weight, groups and times needs one value for each row.")
-    return frame.to_series().rename("the values given")
-
-
-def _one_per_row(frame: pl.DataFrame, source: Source, subject: str) -> pl.DataFrame:
-    if len(frame) != source.inputs.shape[0]:
-        raise InputError(f"{subject} needs a value for each of {source.inputs.shape[0]:,} rows, got {len(frame):,}.")
-    return frame
-
-
-def _times(column: pl.Series) -> Floats:
-    column = respelled(column.to_frame(), find_spellings(column.to_frame())).to_series()
-    times = min(numbers(column), days(column), key=pl.Series.null_count).to_numpy()
-    _require_all(np.isfinite(times), column, "A time must be a date or a number")
-    return times
+    name = str(getattr(target, "name", None))
+    if name not in source.columns.columns:
+        return False
+    return cell.as_text(label_frame(target).to_series()).equals(cell.as_text(source.columns[name]))
 
 
 def _groups(column: pl.Series) -> Ints:
-    """Rows with no group are each a group of their own."""
-    keys = levels(column)
-    return np.where(keys.is_null().to_numpy(), np.arange(len(keys), dtype=np.uint64), keys.hash().to_numpy())
+    """0 for rows with no group, each of which is a group of its own."""
+    keys = cell.folded(cell.spelled(column), exact=True)
+    return np.where(keys.is_null().to_numpy(), np.uint64(0), keys.hash().to_numpy())
 
 
-def _require_all(valid: np.ndarray, column: pl.Series, rule: str) -> None:
+def _required(values: Floats, valid: np.ndarray, column: pl.Series, rule: str) -> Floats:
     if not valid.all():
         first = column[int(valid.argmin())]
         found = "an empty cell" if first is None else repr(str(first))
         raise InputError(f"{rule}, but {column.name!r} breaks that in {counted(int((~valid).sum()), 'row')}: {found}.")
+    return values

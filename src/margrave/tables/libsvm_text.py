@@ -12,8 +12,8 @@ import polars as pl
 
 from margrave.arrays import Features, Floats
 from margrave.errors import InputError
-from margrave.tables.columns.learning import MAX_FEATURES
 from margrave.tables.reading.source import FilePath, check_size, line_blocks, opened, shown
+from margrave.tables.terms.encoder import MAX_FEATURES
 
 _BYTES_TO_RECOGNISE = 1 << 16
 _BOM = b"\xef\xbb\xbf"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -14,8 +14,10 @@ from margrave.errors import InputError
 from margrave.scoring.kernel import KernelMachine
 from margrave.scoring.linear import LinearMachine
 from margrave.scoring.scorer import Scorer
-from margrave.tables.columns.encoder import Encoded, Encoder, SparseEncoder
-from margrave.tables.columns.number import NumberColumn
+from margrave.tables.families import FAMILIES, KERNEL_SVM, LINEAR_SVM, LOGISTIC, Family
+from margrave.tables.findings import Findings
+from margrave.tables.targets import Target
+from margrave.tables.terms.encoder import Encoder, SparseEncoder, plain_encoder
 
 if TYPE_CHECKING:
     from margrave.evaluation.results import Distribution, Summary
@@ -24,16 +26,12 @@ if TYPE_CHECKING:
     from margrave.tables.reading.layout import Layout
     from margrave.tables.result import Effect
 
-Kind = Literal["logistic", "linear-svm", "svm"]
-
-REVERSED_SIGN = "its sign was reversed: beside the other columns, riskier bins gained points"
-
 
 @dataclass(frozen=True)
 class TableModel:
     encoder: Encoder | SparseEncoder
     scorer: Scorer  # with two classes, the second is the positive one
-    kind: Kind
+    kind: str  # the name of its family
     targets: tuple[str, ...]
     # Rows at or above it are positive. It is a probability, or a decision value where there are none.
     threshold: float | None = None
@@ -47,7 +45,8 @@ class TableModel:
     feature_means: Floats | None = None
     references: dict[str, Distribution] = field(default_factory=dict)
     score_reference: Distribution | None = None
-    input_names: tuple[str, ...] = ()  # of a table's columns in order, with those left out
+    group_column: str | None = None
+    tag_separator: str | None = None  # where the target is one column of tags
 
     @classmethod
     def of_scorer(
@@ -56,15 +55,27 @@ class TableModel:
         """A model that hands numeric columns to an estimator's scorer as they are."""
         encoder: Encoder | SparseEncoder = SparseEncoder(np.ones(n_features), first_index)
         if feature_names is not None:
-            columns = tuple(map(NumberColumn, feature_names))
-            encoder = Encoder(columns)
+            encoder = plain_encoder(feature_names, [1.0] * n_features)
         if not isinstance(scorer.machine, LinearMachine):
-            kind: Kind = "svm"
+            family = KERNEL_SVM
         else:
             has_log_odds = scorer.calibration is not None and (scorer.calibration == (1, 0)).all()
-            kind = "logistic" if has_log_odds else "linear-svm"
+            family = LOGISTIC if has_log_odds else LINEAR_SVM
         targets = tuple(map(str, scorer.classes.tolist())) if scorer.scheme == "multilabel" else ("target",)
-        return cls(encoder, scorer, kind, targets)
+        return cls(encoder, scorer, family.name, targets)
+
+    @property
+    def family(self) -> Family:
+        return FAMILIES[self.kind]
+
+    @property
+    def target(self) -> Target:
+        return Target(self.targets, self.classes, self.tag_separator)
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """Of a table's columns in order, with those left out."""
+        return tuple(column.name for column in getattr(self.encoder, "columns", ()))
 
     @property
     def classes(self) -> Labels:
@@ -93,8 +104,7 @@ class TableModel:
     @property
     def input_width(self) -> int:
         """The number of input columns in training, with those left out."""
-        encoder = self.encoder
-        return len(encoder.columns) + len(encoder.ignored) if isinstance(encoder, Encoder) else encoder.width
+        return len(self.input_names) or self.encoder.width
 
     def description(self) -> dict[str, Any]:
         """What the model predicts, in the types that JSON has."""
@@ -111,16 +121,16 @@ class TableModel:
             raise InputError(f"{purpose} needs a linear model, and this one is a kernel SVM.")
         return self.scorer.machine
 
-    def encode(self, X: Any) -> Encoded:
+    def encode(self, X: Any, found: Findings | None = None) -> Features:
         """Sparse features that training never had still add to a row's distance from each support vector."""
         machine = self.scorer.machine
         if isinstance(self.encoder, SparseEncoder) and isinstance(machine, KernelMachine):
-            return self.encoder.encode(X, keep_later=machine.kernel.name == "rbf")
-        return self.encoder.encode(X)
+            return self.encoder.encode(X, found, keep_later=machine.kernel.name == "rbf")
+        return self.encoder.encode(X, found)
 
     def decisions(self, X: Any) -> Floats:
         """(rows,) for two classes, where a high value favours the positive one; else a column per class."""
-        return self.decisions_of(self.encode(X).matrix)
+        return self.decisions_of(self.encode(X))
 
     def decisions_of(self, features: Features) -> Floats:
         if features.shape[0] == 0:

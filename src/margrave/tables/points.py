@@ -9,8 +9,7 @@ import polars as pl
 
 from margrave.arrays import Floats
 from margrave.errors import InputError
-from margrave.tables.columns.binned import Binned
-from margrave.tables.columns.encoder import Encoder
+from margrave.tables.terms.encoder import Encoder
 
 
 @dataclass(frozen=True)
@@ -40,13 +39,13 @@ class PointScale:
 
 def points_table(encoder: Encoder, coef: Floats, intercept: float, scale: PointScale) -> pl.DataFrame:
     """A row for each bin. The columns share the intercept equally, so one bin of each adds up to the score."""
-    columns = [column for column in encoder.columns if isinstance(column, Binned)]
-    share = scale.score(np.ravel(intercept).item()) / len(columns)
+    share = scale.score(np.ravel(intercept).item()) / len(encoder.terms)
     parts = []
-    for column, weight in zip(columns, np.ravel(coef).tolist(), strict=True):
-        bins = column.bins
+    for term, weight in zip(encoder.terms, np.ravel(coef).tolist(), strict=True):
+        bins = term.bins
+        assert bins is not None
         part = {
-            "column": column.name,
+            "column": term.column,
             "bin": bins.labels,
             "rows": bins.rows,
             "positive_rate": (pl.Series(bins.positives) / pl.Series(bins.rows)).fill_nan(None),
@@ -57,8 +56,3 @@ def points_table(encoder: Encoder, coef: Floats, intercept: float, scale: PointS
         }
         parts.append(pl.DataFrame(part))
     return pl.concat(parts)
-
-
-def reversed_signs(encoder: Encoder, coef: Floats) -> list[str]:
-    """The columns whose riskier bins would earn more points. Every sound coefficient is negative."""
-    return [name for name, weight in zip(encoder.names, np.ravel(coef), strict=True) if weight > 0]

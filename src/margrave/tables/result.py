@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from margrave.evaluation.results import Displayed, plain
+from margrave.tables.findings import PHRASES, Finding
 
 if TYPE_CHECKING:
     from margrave.arrays import Floats, Ints
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class ColumnUse:
     name: str
-    kind: str  # "number", "category", "date", "text" or "left out"
+    kind: str  # one of KINDS, or "left out"
     detail: str  # in plain words, such as "standardised; 12 missing"
 
 
@@ -61,7 +62,7 @@ class Boundary:
     x: Floats  # the grid's steps along the first column
     y: Floats
     regions: Ints  # (y, x): the predicted class, as a position in `model.classes`
-    scores: Floats | None  # (y, x), two classes only: raw scores, so an SVM's margins lie at -1 and 1
+    scores: Floats | None  # (y, x), two classes only: the uncalibrated machine's, whose margins lie at -1 and 1
     points: Floats  # (rows, 2): the training rows, or a sample of them
     codes: Ints  # each point's class
     support: Ints | None  # the positions in `points` of the support vectors; None for logistic regression
@@ -85,7 +86,8 @@ class Training:
     candidates: tuple[Candidate, ...] = ()
     decision: ThresholdChoice | None = None
     support_vectors: int | None = None
-    margin: float | None = None
+    margin: float | None = None  # of the uncalibrated machine
+    margin_units: str = ""
     boundary: Boundary | None = field(default=None, repr=False)
 
 
@@ -94,9 +96,20 @@ class Result(Displayed):
     model: TableModel = field(repr=False)
     evaluation: Evaluation | None  # None where too few rows could be held out
     tested_on: str  # a phrase, such as "6,000 held-out rows (a random 20%)"
-    notes: tuple[str, ...]  # sentences: what was done to the data, with counts
-    warnings: tuple[str, ...]  # sentences: why the figures may mislead, such as a leak
+    findings: tuple[Finding, ...]
     training: Training | None = None  # from `fit`
+    command_line: bool = False  # whether sentences name its options, or Python's parameters
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was done to the data, with counts. What a fit found in one column stands in `training.columns`."""
+        notes = (each for each in self.findings if not (each.kind in PHRASES and each.rows == "training"))
+        return tuple(each.sentence(command_line=self.command_line) for each in notes if not each.is_warning)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Why the figures may mislead, such as a leak."""
+        return tuple(each.sentence(command_line=self.command_line) for each in self.findings if each.is_warning)
 
     @property
     def effects(self) -> tuple[Effect, ...]:
@@ -108,5 +121,5 @@ class Result(Displayed):
         return "\n".join([tested, *self.notes, *(f"Warning: {warning}" for warning in self.warnings)])
 
     def to_dict(self) -> dict[str, Any]:
-        findings = ("evaluation", "tested_on", "training", "effects", "notes", "warnings")
-        return self.model.description() | {name: plain(getattr(self, name)) for name in findings}
+        parts = ("evaluation", "tested_on", "training", "effects", "notes", "warnings", "findings")
+        return self.model.description() | {name: plain(getattr(self, name)) for name in parts}

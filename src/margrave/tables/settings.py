@@ -1,6 +1,7 @@
 """Everything a caller can ask of a table fit. The command line's options have the same names."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
@@ -10,18 +11,58 @@ from sklearn.metrics import get_scorer_names
 
 from margrave.errors import InputError
 from margrave.evaluation.thresholds import check_goal
+from margrave.tables.families import FAMILIES, LINEAR_SVM, LOGISTIC, Family
+from margrave.tables.terms.products import MAX_DEGREE
 
-MODELS = ("logistic", "linear-svm", "svm", "auto")
+MODELS = (*FAMILIES, "auto")
+ABOUT_COLUMNS = ("kinds", "drop", "special", "recipe")  # A recipe holds these with its columns.
 
-_APPLIES_TO = {
-    **dict.fromkeys(("gamma", "sigma", "kernel", "coef0"), ("svm",)),
-    **dict.fromkeys(("solver", "learning_rate", "l1_ratio", "firth", "robust", "scorecard"), ("logistic",)),
-    **dict.fromkeys(("penalty", "fit_intercept"), ("logistic", "linear-svm")),
-    "loss": ("linear-svm",),
-    "probability": ("linear-svm", "svm"),
-    "multi_class": ("logistic", "linear-svm", "svm"),
-}
 _KERNELS_WITH = {"gamma": ("rbf", "poly", "sigmoid"), "sigma": ("rbf",), "coef0": ("poly", "sigmoid")}
+
+
+def _one_of(*names: str) -> tuple[type, Any, str]:
+    return str, names.__contains__, f"one of {', '.join(names)}"
+
+
+def _is_positive(value: Any) -> bool:
+    return isinstance(value, Real) and 0 < float(value) < math.inf
+
+
+def _are_codes(special: Mapping[Any, Any]) -> bool:
+    codes = (code for each in special.values() for code in (each if hasattr(each, "__len__") else [each]))
+    return all(isinstance(code, Real) and math.isfinite(code) for code in codes)
+
+
+_SWITCHES = ("probability", "fit_intercept", "firth", "robust", "scale", "scorecard", "refit")
+_RULES: dict[str, tuple[Any, Any, str]] = {
+    **dict.fromkeys(_SWITCHES, (object, (True, False).__contains__, "true or false")),
+    **dict.fromkeys(("sigma", "learning_rate", "base_odds", "double_odds"), (Real, _is_positive, "a number above 0")),
+    **dict.fromkeys(("cost_fp", "cost_fn"), (Real, _is_positive, "a finite number above 0")),
+    **dict.fromkeys(("base_score", "threshold", "coef0"), (Real, math.isfinite, "a finite number")),
+    **dict.fromkeys(("recall", "precision", "confidence"), (Real, lambda x: 0 < x <= 1, "above 0 and at most 1")),
+    "model": _one_of(*MODELS),
+    "penalty": _one_of("l1", "l2", "elasticnet", "none"),
+    "loss": _one_of("hinge", "squared_hinge"),
+    "missing": _one_of("drop", "flag"),
+    "weight_type": _one_of("frequency", "sampling"),
+    "gamma": (object, lambda x: x in ("scale", "auto") or _is_positive(x), "a number above 0, scale or auto"),
+    "C": (Real, lambda x: x > 0, "a number above 0, or inf"),
+    "l1_ratio": (Real, lambda x: 0 <= x <= 1, "from 0 to 1"),
+    "test_size": (Real, lambda x: 0 <= x < 1, "a share of the rows, from 0 to below 1"),
+    "folds": (Integral, lambda x: 2 <= x <= 1000, "a whole number from 2 to 1000"),
+    "max_iter": (Integral, lambda x: x >= 1, "a whole number from 1"),
+    "tol": (Real, lambda x: 0 <= x < math.inf, "a number from 0"),
+    "degree": (Integral, lambda x: 1 <= x <= MAX_DEGREE, f"a whole number from 1 to {MAX_DEGREE}"),
+    "random_state": (Integral, lambda x: 0 <= x < 2**64, "a whole number from 0"),
+    "scoring": (object, lambda x: callable(x) or x in get_scorer_names(), "a scikit-learn name, such as roc_auc"),
+    "class_weight": (
+        Mapping | str,
+        lambda x: x == "balanced" if isinstance(x, str) else all(map(_is_positive, x.values())),
+        "balanced, or a number above 0 for each class",
+    ),
+    "special": (Mapping, _are_codes, "some numbers for each column"),
+    "recipe": (str | os.PathLike, bool, "the path of a TOML file"),
+}
 
 
 @dataclass(repr=False, eq=False)
@@ -47,9 +88,13 @@ class Settings:
     device: str | None = None
     firth: bool = False
     robust: bool = False
+    weight_type: str | None = None
     # The columns.
     kinds: Mapping[str, str] | None = None
     drop: Sequence[str] | None = None
+    special: Mapping[str, Sequence[float]] | None = None
+    missing: str | None = None
+    recipe: Any = None
     scale: bool = True
     degree: int | None = None
     scorecard: bool = False
@@ -73,7 +118,28 @@ class Settings:
 
 
 def is_unpenalised(settings: Settings) -> bool:
-    return settings.model == "logistic" and (settings.firth or math.inf == settings.C or settings.penalty == "none")
+    asked = settings.firth or math.inf == settings.C or settings.penalty == "none"
+    return asked and families_of(settings) == [LOGISTIC]
+
+
+def families_of(settings: Settings) -> list[Family]:
+    """The one asked for, or for auto all of them, the simplest first."""
+    return [FAMILIES[settings.model]] if settings.model in FAMILIES else list(FAMILIES.values())
+
+
+def needs_calibration(settings: Settings) -> bool:
+    return settings.probability and not families_of(settings)[0].has_odds
+
+
+def needs_complete_rows(settings: Settings) -> bool:
+    """As in R, unless missing values have bins of their own."""
+    return settings.missing == "drop" if settings.missing else is_unpenalised(settings) and not settings.scorecard
+
+
+def given_settings(settings: Settings) -> dict[str, Any]:
+    """Those that are not at their defaults."""
+    values = ((each, getattr(settings, each.name)) for each in fields(Settings))
+    return {each.name: value for each, value in values if value is not None and _differs(value, each.default)}
 
 
 def goal_of(settings: Settings) -> dict[str, float]:
@@ -82,17 +148,21 @@ def goal_of(settings: Settings) -> dict[str, float]:
     return {name: getattr(settings, name) for name in names if getattr(settings, name) is not None}
 
 
-def check_settings(settings: Settings) -> None:
+def check_settings(settings: Settings, roles: Mapping[str, Any]) -> None:
     """Refuses, before any work, options that are out of range, contradict each other or would have no effect."""
-    if settings.model not in MODELS:
-        raise InputError(f"--model must be one of {', '.join(MODELS)}, got {settings.model!r}.")
-    given = {field.name for field in fields(Settings) if not _is_default(getattr(settings, field.name), field.default)}
-    for name in sorted(given & _APPLIES_TO.keys()):
-        if settings.model not in _APPLIES_TO[name]:
-            raise InputError(f"{_option(name)} needs --model {' or '.join(_APPLIES_TO[name])}.")
-    _check_ranges(settings)
-    _check_names(settings)
-    _check_model(settings, given)
+    given = given_settings(settings)
+    check_value(**given)
+    for name in sorted(given):
+        takers = [family.name for family in FAMILIES.values() if name in family.options]
+        if takers and settings.model not in takers:
+            raise InputError(f"{_option(name)} needs --model {' or '.join(takers)}.")
+    if settings.probability and not 0 <= (settings.threshold or 0) <= 1:
+        raise InputError(f"--threshold must be a probability, from 0 to 1, got {settings.threshold!r}.")
+    schemes = families_of(settings)[0].schemes
+    if settings.multi_class not in (None, *schemes):
+        raise InputError(f"--model {settings.model} takes --multi-class {' or '.join(schemes)}.")
+    _check_model(settings, set(given))
+    _check_roles(settings, {role for role, value in roles.items() if value is not None})
     if goal_of(settings):
         check_goal(
             settings.recall,
@@ -104,40 +174,26 @@ def check_settings(settings: Settings) -> None:
         )
 
 
-def _check_ranges(settings: Settings) -> None:
-    def require(name: str, kind: type, holds: Any, description: str) -> None:
-        value = getattr(settings, name)
-        if value is not None and not (isinstance(value, kind) and holds(value)):
-            raise InputError(f"{_option(name)} must be {description}, got {value!r}.")
-
-    for name in ("sigma", "learning_rate", "base_odds", "double_odds"):
-        require(name, Real, lambda value: 0 < value < math.inf, "a number above 0")
-    for name in ("base_score", "threshold", "coef0"):
-        require(name, Real, math.isfinite, "a finite number")
-    if settings.probability:
-        require("threshold", Real, lambda value: 0 <= value <= 1, "a probability, from 0 to 1")
-    if settings.gamma not in ("scale", "auto"):
-        require("gamma", Real, lambda value: 0 < value < math.inf, "a number above 0, scale or auto")
-    require("C", Real, lambda value: value > 0, "a number above 0, or inf")
-    require("l1_ratio", Real, lambda value: 0 <= value <= 1, "from 0 to 1")
-    require("test_size", Real, lambda value: 0 <= value < 1, "a share of the rows, from 0 to below 1")
-    require("folds", Integral, lambda value: 2 <= value <= 1000, "a whole number from 2 to 1000")
-    require("max_iter", Integral, lambda value: value >= 1, "a whole number from 1")
-    require("tol", Real, lambda value: 0 <= value < math.inf, "a number from 0")
-    require("degree", Integral, lambda value: value >= 1, "a whole number from 1")
-    require("random_state", Integral, lambda value: value >= 0, "a whole number from 0")
-    require("penalty", str, lambda value: value in ("l1", "l2", "elasticnet", "none"), "l1, l2, elasticnet or none")
+def check_value(**values: Any) -> None:
+    """Of each setting alone."""
+    for name, value in values.items():
+        kind, holds, description = _RULES.get(name, (object, lambda value: True, ""))
+        if not (isinstance(value, kind) and holds(value)):
+            raise InputError(f"{_option(name)} must be {description}, got {value!r:.60}.")
 
 
-def _check_names(settings: Settings) -> None:
-    schemes = ("multinomial", "ovr") if settings.model == "logistic" else ("ovr", "ovo")
-    if settings.multi_class not in (None, *schemes):
-        raise InputError(f"--model {settings.model} takes --multi-class {' or '.join(schemes)}.")
-    if isinstance(settings.scoring, str) and settings.scoring not in get_scorer_names():
-        raise InputError(f"--scoring takes a scikit-learn name, such as roc_auc or f1_macro, not {settings.scoring!r}.")
-    weights = settings.class_weight.values() if isinstance(settings.class_weight, Mapping) else ()
-    if not all(isinstance(weight, Real) and 0 < float(weight) < math.inf for weight in weights):
-        raise InputError("Each --class-weight must be a number above 0.")
+def _check_roles(settings: Settings, roles: set[str]) -> None:
+    if {"group", "time"} <= roles:
+        raise InputError("--group and --time are two ways to split the rows. Choose one.")
+    if "test" in roles and settings.test_size not in (0, Settings.test_size):
+        raise InputError("--test takes the place of a split, so it cannot be used with --test-size.")
+    if settings.weight_type and "weight" not in roles:
+        raise InputError("--weight-type needs --weight.")
+    if settings.firth and ("group" in roles or settings.weight_type == "sampling"):
+        raise InputError(
+            "Firth's intervals come from a likelihood of independent rows, so --firth takes no groups or sampling "
+            "weights. With --C inf those get robust errors."
+        )
 
 
 def _check_model(settings: Settings, given: set[str]) -> None:
@@ -148,7 +204,7 @@ def _check_model(settings: Settings, given: set[str]) -> None:
             raise InputError(f"{_option(first)} and {_option(second)} cannot be used together.")
     if is_unpenalised(settings) and settings.C not in (None, math.inf):
         raise InputError("--C sets the strength of a penalty, so it cannot be used with --firth or --penalty none.")
-    if settings.model == "linear-svm" and settings.penalty in ("elasticnet", "none"):
+    if settings.model == LINEAR_SVM.name and settings.penalty in ("elasticnet", "none"):
         raise InputError("A linear SVM takes --penalty l1 or l2. For a hard margin, use --C inf.")
     if "l1_ratio" in given and settings.penalty not in (None, "elasticnet"):
         raise InputError(f"--l1-ratio cannot be used with --penalty {settings.penalty}.")
@@ -163,8 +219,8 @@ def _check_model(settings: Settings, given: set[str]) -> None:
         raise InputError(f"{_option(foreign[0])} needs --kernel {' or '.join(_KERNELS_WITH[foreign[0]])}.")
 
 
-def _is_default(value: Any, default: Any) -> bool:
-    return value is None if default is None else bool(value == default)
+def _differs(value: Any, default: Any) -> bool:
+    return default is None or bool(value != default)
 
 
 def _option(name: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -11,151 +12,139 @@ import polars as pl
 
 from margrave.arrays import Ints, Labels
 from margrave.errors import InputError
+from margrave.evaluation.positive import NO, YES, named_positive
+from margrave.tables.columns.cells import FALSE_WORDS, TRUE_WORDS, as_text
+from margrave.tables.columns.column import Column, Levels
 from margrave.tables.columns.frames import name_key
+from margrave.tables.columns.kinds import holds_tags, tag_separator
+from margrave.tables.findings import Findings
 from margrave.wording import counted, listed
 
 MAX_CLASSES = 1000
 UNLABELLED = -1
 _ROWS_TO_SPOT_A_COPY = 50  # Fewer may be a toy table, made to be separable.
+_FREQUENT_SHARE = 0.05
 
-_BLANKS = frozenset({"", "?", "nan", "#n/a"})
-# These can name a class, as NA names North America, so they mean "no label" only beside two classes or numbers.
+_BLANKS = frozenset({"", "?", "nan", "#n/a", "<na>"})
+# These can name a class, as NA names North America, so they mean "no label" only if rare, or beside yes and no.
 _LIKELY_BLANKS = frozenset({"na", "n/a", "null", "-", "."})
-_YES = frozenset({"1", "true", "t", "yes", "y", "positive", "pos", "present", "是", "有", "阳性", "陽性"})
-_NO = frozenset({"0", "-1", "false", "f", "no", "n", "negative", "neg", "absent", "否", "无", "無", "阴性", "陰性"})
-_EVENTS = frozenset({"bad", "spam", "fraud", "default", "malignant", "sick", "dead", "died", "up", "坏", "违约"})
+_FLAGS = dict.fromkeys(NO - _LIKELY_BLANKS, 0) | dict.fromkeys(YES, 1)
 _WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:[.,]0*)?")
-_FRACTION = re.compile(r"[-+]?\d*[.,]\d+(?:e[-+]?\d+)?")
+_FRACTION = re.compile(r"[-+]?\d*[.,]\d+(?:e[-+]?\d+)?|-?inf")
+_SHARE = re.compile(r"[01]|0?[.,]\d+|\d+(?:[.,]\d+)? ?%|\d+/\d+")
 
 
 @dataclass(frozen=True)
 class Target:
     names: tuple[str, ...]
-    classes: Labels  # with two, the positive one is second; for multi-label, the names
+    classes: Labels  # with two, the positive one is second; for multi-label, the names of the columns or of the tags
+    separator: str | None = None  # between tags
 
     @property
     def multilabel(self) -> bool:
-        return len(self.names) > 1
+        return len(self.names) > 1 or self.separator is not None
 
-
-class LabelReader:
-    """Turns batches of target cells into codes, and counts the cells that were not a class as written."""
-
-    def __init__(self, target: Target) -> None:
-        self.target = target
-        classes = target.classes.tolist()
-        self._exact = {str(label): code for code, label in enumerate(classes)}
-        self._loose = {_key(label): code for code, label in enumerate(classes)}
-        if target.multilabel:
-            self._exact, self._loose = {"0": 0, "1": 1}, dict.fromkeys(_NO, 0) | dict.fromkeys(_YES, 1)
-        self._blank = 0
-        self.weightless = 0
-        self._respelled: Counter[tuple[str, int]] = Counter()
-        self.unknown: Counter[str] = Counter()
-
-    def codes(self, labels: pl.DataFrame) -> Ints:
+    def codes(self, labels: pl.DataFrame, found: Findings) -> Ints:
         """(rows,), or (rows, labels) for multi-label, with UNLABELLED where a cell is blank or unknown."""
-        columns = [self._column_codes(column) for column in labels.iter_columns()]
-        return np.stack(columns, axis=1) if self.target.multilabel else columns[0]
+        if self.separator is not None:
+            return self._tag_codes(labels.to_series(), found)
+        columns = [self._column_codes(_comparable(column), found) for column in labels]
+        return np.stack(columns, axis=1) if self.multilabel else columns[0]
 
-    def add(self, other: "LabelReader") -> None:
-        """Takes over the counts of a reader of other rows."""
-        self._blank += other._blank
-        self.weightless += other.weightless
-        self._respelled += other._respelled
-        self.unknown += other.unknown
-
-    def notes(self) -> list[str]:
-        notes = []
-        if self._blank:
-            notes.append(f"Left out {counted(self._blank, 'row')} with no label.")
-        if self.weightless:
-            notes.append(f"Left out {counted(self.weightless, 'row')} with a weight of 0.")
-        if self.unknown:
-            rows = counted(self.unknown.total(), "row")
-            notes.append(f"Left out {rows} whose label the model does not know: {listed(self.unknown)}.")
-        names = self.target.classes.tolist()
-        for (spelling, code), rows_spelled in self._respelled.most_common(10):
-            notes.append(f"Read the label {spelling!r} as {str(names[code])!r} in {counted(rows_spelled, 'row')}.")
-        return notes
-
-    def _column_codes(self, column: pl.Series) -> Ints:
-        column = _comparable(column)
-        counts = label_counts(column)
-        self._blank += column.null_count()
-        codes = [self._code(label, rows) for label, rows in counts.items()]
+    def _column_codes(self, column: pl.Series, found: Findings) -> Ints:
+        classes, counts = self.classes.tolist(), label_counts(column)
+        exact = {} if self.multilabel else {str(label): code for code, label in enumerate(classes)}
+        loose = (
+            _FLAGS if self.multilabel else _synonyms(classes) | {_key(label): exact[str(label)] for label in classes}
+        )
+        found.count("no label", column.null_count())
+        codes = []
+        for label, rows in counts.items():
+            text, key = str(label).strip(), _key(label)
+            codes.append(code := exact.get(text, loose.get(key, loose.get(key.removesuffix("."), UNLABELLED))))
+            if code == UNLABELLED:
+                kind = "no label" if key in _BLANKS | _LIKELY_BLANKS else "unknown label"
+                found.count(kind, rows, examples=filter(None, [text]))
+            elif not (text in exact or self.multilabel or _WHOLE_NUMBER.fullmatch(text)):
+                found.count("label spelling", rows, text, [classes[code]])
         if not codes:
             return np.full(len(column), UNLABELLED)
         spellings = pl.Series(list(counts), dtype=column.dtype)
         return column.replace_strict(spellings, codes, default=UNLABELLED, return_dtype=pl.Int64).to_numpy()
 
-    def _code(self, label: Any, rows: int) -> int:
-        text, key = str(label).strip(), _key(label)
-        if text in self._exact:
-            return self._exact[text]
-        code = self._loose.get(key, self._loose.get(key.removesuffix("."), UNLABELLED))
-        if code == UNLABELLED and key in _BLANKS | _LIKELY_BLANKS:
-            self._blank += rows
-        elif code == UNLABELLED:
-            self.unknown[text] += rows
-        elif not (self.target.multilabel or _WHOLE_NUMBER.fullmatch(text)):
-            self._respelled[text, code] += rows
-        return code
+    def _tag_codes(self, column: pl.Series, found: Findings) -> Ints:
+        """An empty cell has none of the labels."""
+        tags = _tags(column, self.separator).to_frame("tag").with_row_index("row").explode("tag").drop_nulls()
+        position = {name_key(label): code for code, label in enumerate(self.classes.tolist())}
+        code_of = {tag: position.get(name_key(tag), UNLABELLED) for tag in tags["tag"].unique()}
+        slots = np.array([code_of[tag] for tag in tags["tag"]], np.intp)
+        found.count("unknown tag", (slots < 0).sum(), examples=sorted(tag for tag in code_of if code_of[tag] < 0))
+        codes = np.zeros((len(column), len(position)), np.int64)
+        codes[tags["row"].to_numpy()[slots >= 0], slots[slots >= 0]] = 1
+        return codes
 
-
-def labelled(codes: Ints) -> np.ndarray:
-    return np.asarray((codes != UNLABELLED).all(axis=1) if codes.ndim == 2 else codes != UNLABELLED)
-
-
-def repeats_target(cells: pl.Series, codes: Ints, target: Target) -> bool:
-    """Whether each cell is its row's label again, or with two classes, that label as yes or no."""
-    classes, start = target.classes.tolist(), cells.head(_ROWS_TO_SPOT_A_COPY)
-    if target.multilabel or len(cells) < _ROWS_TO_SPOT_A_COPY:
-        return False
-    if start.n_unique() > len(classes) or len(set(zip(start, codes, strict=False))) > len(classes):
-        return False
-    pairs = pl.DataFrame({"cell": cells, "code": codes}).unique()
-    if not len(pairs) == pairs["cell"].n_unique() == len(classes):
-        return False
-    keys = [_key(cell) for cell in pairs.sort("code")["cell"]]
-    is_flag = len(keys) == 2 and not _YES.isdisjoint(keys) and not _NO.isdisjoint(keys)
-    return is_flag or keys == list(map(_key, classes))
+    def is_repeated_by(self, values: Any, codes: Ints) -> bool:
+        """Whether each value is its row's label again, or with two classes, that label as yes or no."""
+        is_number = isinstance(values, np.ndarray) and values.ndim == 1
+        if self.multilabel or len(codes) < _ROWS_TO_SPOT_A_COPY or not (is_number or isinstance(values, Levels)):
+            return False
+        for rows in (slice(_ROWS_TO_SPOT_A_COPY), slice(None)):  # A few rows clear most columns.
+            cells = values[rows] if is_number else values.keys.gather(values.codes[rows])
+            pairs = pl.DataFrame({"cell": cells, "code": codes[rows]}).unique()
+            if not len(pairs) == pairs["cell"].n_unique() == pairs["code"].n_unique():
+                return False
+        keys = [_key(each) for each in pairs.sort("code")["cell"]]
+        return (len(keys) == 2 and _are_flags(keys)) or keys == list(map(_key, self.classes.tolist()))
 
 
 def label_counts(column: pl.Series) -> Counter[Any]:
+    """A list of tags counts as the text that joins them."""
     return Counter(dict(_comparable(column).drop_nulls().rename("label").value_counts().iter_rows()))
 
 
-def learn_target(counts: dict[str, Counter[Any]], positive: Any, *, from_file: bool) -> Target:
-    """`counts` holds the `label_counts` of each target column. A file's whole numbers become integers."""
+def learn_target(
+    counts: dict[str, Counter[Any]], kind: str | None, positive: Any, found: Findings, *, from_file: bool
+) -> Target:
+    """`counts` holds the `label_counts` of each target column. A file's whole numbers become integers.
+
+    Its `kind`, if given, is tags, or category for classes that are taken as they are.
+    """
     names = tuple(counts)
-    if len(names) > 1:
-        _require_indicators(counts, positive)
-        return Target(names, np.array(names))
-    rows = _merged_spellings(counts[names[0]])
+    if len(names) > 1 or kind == "tags":
+        if positive is not None:
+            raise InputError("--positive needs a single target. With several, each holds 1 or yes where it applies.")
+        return _of_tags(names[0], counts[names[0]]) if len(names) == 1 else _of_indicators(counts)
+    rows = _merged_spellings(counts[names[0]], kind == "category")
+    if blanks := [label for label in rows if _key(label) in _LIKELY_BLANKS and kind is None]:
+        found.add("blank class", examples=blanks)
     if from_file and all(_is_plain_integer(_key(label)) for label in rows):
         rows = Counter({int(_key(label)): count for label, count in rows.items()})
-    _require_classes(names[0], rows)
+    _require_classes(names[0], rows, as_given=kind == "category")
     classes = sorted(rows)
     if len(classes) == 2:
-        chosen = _usual_positive(rows) if positive is None else classes[class_position(classes, positive, "--positive")]
+        chosen = named_positive(*classes) if positive is None else classes[class_position(classes, positive)]
+        chosen = min(reversed(classes), key=rows.__getitem__) if chosen is None else chosen
         classes.sort(key=lambda label: label == chosen)
     elif positive is not None:
         raise InputError(f"--positive needs two classes, but {names[0]!r} has {len(classes)}: {listed(classes)}.")
     return Target(names, np.array(classes))
 
 
-def class_position(classes: Sequence[Any], label: Any, option: str) -> int:
+def class_position(classes: Sequence[Any], label: Any, option: str = "--positive") -> int:
     for spell in (str, _key):
         spellings = [spell(known) for known in classes]
         if spell(label) in spellings:
             return spellings.index(spell(label))
+    if _key(label) in (synonyms := _synonyms(classes)):
+        return synonyms[_key(label)]
     raise InputError(f"{option} names {str(label)!r}, but the classes are {listed(classes)}.")
 
 
 def _comparable(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         return column.fill_nan(None)
+    if column.dtype in (pl.List, pl.Array):
+        return "[" + column.cast(pl.List(pl.String)).list.join(",") + "]"
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
         raise InputError(f"The target {column.name!r} holds values of type {column.dtype}, which cannot be classes.")
     return column if column.dtype.is_integer() or column.dtype == pl.Boolean else column.cast(pl.String)
@@ -167,18 +156,35 @@ def _key(label: Any) -> str:
     return number[1] if number else text
 
 
+def _are_flags(keys: Any) -> bool:
+    return {_FLAGS.get(key) for key in keys} == {0, 1}
+
+
+def _synonyms(classes: Sequence[Any]) -> dict[str, int]:
+    """True, yes and 1 are one label, whichever a frame or a database made of it."""
+    keys = list(map(_key, classes))
+    sides = [(words, code) for words in (TRUE_WORDS, FALSE_WORDS) for code, key in enumerate(keys) if key in words]
+    return {word: code for words, code in sides for word in words} if len(keys) == 2 and _are_flags(keys) else {}
+
+
 def _is_plain_integer(key: str) -> bool:
     return len(key) < 18 and _WHOLE_NUMBER.fullmatch(key) is not None and str(int(key)) == key
 
 
-def _merged_spellings(counts: Counter[Any]) -> Counter[Any]:
+def _merged_spellings(counts: Counter[Any], as_given: bool) -> Counter[Any]:
     """Each class under its most common spelling, without the blanks."""
-    keys = {label: _key(label) for label in counts if _key(label) not in _BLANKS}
+    keys = {label: _key(label) for label in counts if _key(label) and (as_given or _key(label) not in _BLANKS)}
     plain = set(keys.values())
     keys = {label: key[:-1] if key.endswith(".") and key[:-1] in plain else key for label, key in keys.items()}
-    sure = set(keys.values()) - _LIKELY_BLANKS
-    if len(sure) == 2 or (len(sure) > 2 and all(map(_WHOLE_NUMBER.fullmatch, sure))):
-        keys = {label: key for label, key in keys.items() if key in sure}
+    rows: Counter[str] = Counter()
+    for label, key in keys.items():
+        rows[key] += counts[label]
+    sure = rows.keys() - _LIKELY_BLANKS
+    if len(sure) > 1 and not as_given:
+        frequent = min(_FREQUENT_SHARE * rows.total(), median(rows[key] for key in sure) / 2)
+        # Beside yes and no there is no third class, but - is one beside 0 and +.
+        frequent = np.inf if _are_flags(sure) and "+" not in sure else max(frequent, 2)
+        keys = {label: key for label, key in keys.items() if key in sure or rows[key] >= frequent}
     # Case is all that tells AA from Aa, and a from A among the letters of an alphabet.
     case_matters = len(sure) == 1 or (len(sure) > 2 and all(len(key) == 1 and key.isalpha() for key in sure))
     spelling: dict[str, Any] = {}
@@ -189,34 +195,48 @@ def _merged_spellings(counts: Counter[Any]) -> Counter[Any]:
     return merged
 
 
-def _require_classes(name: str, rows: Counter[Any]) -> None:
+def _require_classes(name: str, rows: Counter[Any], *, as_given: bool) -> None:
+    keys, values = list(map(_key, rows)), f"{len(rows):,} different values in {counted(rows.total(), 'row')}"
     if len(rows) < 2:
         found = f"only one class, {listed(rows)}" if rows else "no labels"
         raise InputError(f"The target {name!r} holds {found}. A classifier needs at least two classes.")
-    fractions = any(_FRACTION.fullmatch(_key(label)) or _key(label) in ("inf", "-inf") for label in rows)
-    if (fractions and len(rows) > 10) or len(rows) > max(20, rows.total() / 2):
-        raise InputError(
-            f"The target {name!r} has {len(rows):,} different values in {counted(rows.total(), 'row')}, "
-            "so it looks like a continuous quantity or an ID. A classifier needs classes."
-        )
+    if not as_given and len(rows) > 2:
+        otherwise = "If its values are classes, name it in --category."
+        if holds_tags(pl.Series(keys)):
+            raise InputError(f"The target {name!r} holds lists. For a label each, name it in --tags. {otherwise}")
+        if all(map(_SHARE.fullmatch, keys)):
+            raise InputError(
+                f"The target {name!r} holds shares, such as {max(keys, key=len)!r}. Write the successes and the "
+                f"failures as a row each, with their counts in --weight. {otherwise}"
+            )
+        if (any(map(_FRACTION.fullmatch, keys)) and len(rows) > 10) or len(rows) > max(20, rows.total() / 2):
+            raise InputError(
+                f"The target {name!r} has {values}, so it looks like a continuous quantity or an ID. "
+                "A classifier needs classes."
+            )
     if len(rows) > MAX_CLASSES:
         raise InputError(f"The target {name!r} has {len(rows):,} classes, and the limit is {MAX_CLASSES:,}.")
 
 
-def _require_indicators(counts: dict[str, Counter[Any]], positive: Any) -> None:
-    if positive is not None:
-        raise InputError("--positive needs a single target. With several, each holds 1 or yes where it applies.")
+def _tags(cells: pl.Series, separator: str | None) -> pl.Series:
+    return Column(cells.name, "tags", separator=separator or ";").tags(cells)
+
+
+def _of_tags(name: str, counts: Counter[Any]) -> Target:
+    cells = as_text(pl.Series(list(counts)))
+    separator, rows = tag_separator(cells), Counter[str]()
+    for tags, count in zip(_tags(cells, separator).to_list(), counts.values(), strict=True):
+        rows.update(dict.fromkeys(tags, count))
+    labels = {name_key(tag): tag for tag in sorted(rows, key=lambda tag: (rows[tag], tag))}
+    if not 2 <= len(labels) <= MAX_CLASSES:
+        raise InputError(f"The target {name!r} has {counted(len(labels), 'tag')}, and needs 2 to {MAX_CLASSES:,}.")
+    return Target((name,), np.array(sorted(labels.values())), separator)
+
+
+def _of_indicators(counts: dict[str, Counter[Any]]) -> Target:
     if len(counts) > MAX_CLASSES:
         raise InputError(f"There are {len(counts):,} targets, and the limit is {MAX_CLASSES:,}.")
     for name, labels in counts.items():
-        if others := sorted(label for label in labels if _key(label) not in _YES | _NO | _BLANKS | _LIKELY_BLANKS):
+        if others := sorted(label for label in labels if _key(label) not in {*_FLAGS, *_BLANKS, *_LIKELY_BLANKS}):
             raise InputError(f"Each of several targets must hold 0/1 or yes/no, but {name!r} holds {listed(others)}.")
-
-
-def _usual_positive(rows: Counter[Any]) -> Any:
-    """The class whose name says that something happened, or else the rarer one."""
-    first, second = sorted(rows)
-    for one, other in ((second, first), (first, second)):
-        if _key(one) in _EVENTS or (_key(one) in _YES and _key(other) in _NO):
-            return one
-    return first if rows[first] < rows[second] else second
+    return Target(tuple(counts), np.array(list(counts)))

@@ -1,1 +1,1 @@
-"""From a frame of raw columns to a matrix of features."""
+"""From raw cells to typed columns."""

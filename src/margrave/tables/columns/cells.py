@@ -1,12 +1,11 @@
-"""What one cell means as a number, a date or a level. Nothing here looks at a cell's neighbours."""
+"""What one cell means as a number, a date, a time or a level. No cell's meaning depends on its neighbours."""
 
-import re
 from collections.abc import Callable
 
 import numpy as np
 import polars as pl
 
-from margrave.arrays import Ints
+from margrave.arrays import Floats, Ints
 
 # In a category "NA" may be Namibia and "None" an answer, so far fewer words mean missing there.
 MISSING_LEVELS = ("", "?", "n/a", "#n/a", "null", "<na>", "\\n")
@@ -15,6 +14,7 @@ MISSING_VALUES = (
     *("na", "n.a.", "nan", "nat", "none", "nil", "missing", "unknown", "-", "--", "–", "—", ".", "/"),
     *("无", "無", "未知", "缺失", "空"),
 )
+TRUE_WORDS, FALSE_WORDS = ("true", "yes", "1", "y", "t", "是"), ("false", "no", "0", "n", "f", "否")
 
 # The digits of a number under each decimal mark. Groups of two are Indian lakhs.
 POINT_DIGITS = r"(?:(?:[1-9][0-9]{0,2}(?:(?:,[0-9]{2,3})*,[0-9]{3}|(?:[\s'’][0-9]{3})+)|[0-9]+)(?:\.[0-9]*)?|\.[0-9]+)"
@@ -39,6 +39,7 @@ _DATE_FORMATS = {
 _SPREADSHEET_DAY_OF_1970 = 25569
 _SECONDS_A_DAY = 86400
 _CELLS_TO_SEEK_REPEATS = 2000
+_PLAIN_LEVEL = r"^[a-zA-Z][a-zA-Z0-9_-]*$"
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -52,22 +53,51 @@ def is_missing(cells: pl.Series) -> pl.Series:
     return as_text(cells).str.strip_chars().str.to_lowercase().is_in(MISSING_VALUES).fill_null(True)
 
 
+def distinct_cells(cells: pl.Series, most: int) -> tuple[pl.Series, Floats]:
+    """A sample that the order of the rows cannot change, and how many rows each cell in it stands for.
+
+    This is priority sampling (Duffield, Lund and Thorup 2007), with a cell's hash as its random number.
+    """
+    distinct, counts = as_text(cells).drop_nulls().rename("cell").value_counts().get_columns()
+    rows = counts.to_numpy().astype(np.float64)
+    if len(rows) <= most:
+        return distinct, rows
+    priority = rows * 2.0**64 / (distinct.hash().to_numpy() + 1.0)
+    cutoff = np.partition(priority, -most - 1)[-most - 1]
+    return distinct.filter(priority > cutoff), np.maximum(rows[priority > cutoff], cutoff)
+
+
 def spelled(cells: pl.Series) -> pl.Series:
     """Levels as they are shown: spacing tidied, 1.0 written as 1, null where missing."""
-    return cells.cast(pl.String) if cells.dtype.is_integer() else _of_distinct(as_text(cells), _tidied)
+    if cells.dtype.is_integer():
+        return cells.cast(pl.String)
+    tidy = _unless_plain(as_text(cells), _tidied)
+    return tidy.clone().scatter(tidy.str.to_lowercase().is_in(MISSING_LEVELS).arg_true(), None)
 
 
-def levels(cells: pl.Series) -> pl.Series:
-    """The keys by which levels are matched."""
-    return spelled(cells).str.to_lowercase()
+def folded(labels: pl.Series, *, exact: bool) -> pl.Series:
+    """The keys by which `spelled` levels are matched. Unless `exact`, a number has no zeros that say nothing."""
+
+    def fold(text: pl.Series) -> pl.Series:
+        # Greek has two small sigmas for one capital.
+        keys = text.str.normalize("NFKC").str.to_lowercase().str.replace_all("ς", "σ", literal=True)
+        if exact:
+            return keys
+        keys = keys.str.replace(r"^0+([0-9]+(?:\.[0-9]+)?)$", "${1}")
+        return keys.str.replace(r"^(-?[0-9]+)(?:\.0+|(\.[0-9]*[1-9])0*)$", "${1}${2}")
+
+    return _unless_plain(labels.str.to_lowercase(), fold)
 
 
 def _tidied(text: pl.Series) -> pl.Series:
-    cell = pl.col("cell")
-    tidy = cell.str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars(" \0")
-    tidy = tidy.str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
-    shown = pl.when(~cell.str.to_lowercase().is_in(MISSING_LEVELS)).then(cell)
-    return text.to_frame("cell").lazy().select(tidy).select(shown).collect().to_series()
+    tidy = text.str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars(" \0")
+    return tidy.str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
+
+
+def _unless_plain(text: pl.Series, function: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Most levels are one plain word, which no tidying changes."""
+    others = (~text.str.contains(_PLAIN_LEVEL)).arg_true()
+    return text.clone().scatter(others, _of_distinct(text.gather(others), function)) if len(others) else text
 
 
 def _of_distinct(text: pl.Series, function: Callable[[pl.Series], pl.Series]) -> pl.Series:
@@ -79,19 +109,29 @@ def _of_distinct(text: pl.Series, function: Callable[[pl.Series], pl.Series]) ->
     return text.replace_strict(distinct, results, return_dtype=results.dtype)
 
 
-def numbers(cells: pl.Series, unit: str = "") -> pl.Series:
-    """Finite floats, null where a cell is missing or unreadable. A cell may end in `unit`."""
+def numbers(cells: pl.Series, unit: str = "", *, flag: bool = False) -> pl.Series:
+    """Finite floats, null where a cell is missing or unreadable. A cell may end in `unit`, or be a `flag`'s word."""
     if cells.dtype == pl.Duration:
         values = cells.dt.total_microseconds() / 1e6
+    elif cells.dtype == pl.Float32:
+        values = _as_written(cells)
     elif cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         values = cells.cast(pl.Float64)
     else:
         text = as_text(cells)
-        values = text.str.strip_chars().cast(pl.Float64, strict=False)
+        values = text.cast(pl.Float64, strict=False)
         if len(unread := unreadable(text, values)):
-            values = values.scatter(unread, _of_distinct(text.gather(unread), lambda rest: _typed_numbers(rest, unit)))
+            typed = _of_distinct(text.gather(unread), lambda rest: _typed_numbers(rest, unit, flag))
+            values = values.scatter(unread, typed)
     finite = np.isfinite(values.to_numpy())
     return values if finite.all() else values.clone().scatter(np.flatnonzero(~finite), None)
+
+
+def _as_written(singles: pl.Series) -> pl.Series:
+    """0.7 in single precision is 0.7, and must not fall below a cut there."""
+    values = singles.cast(pl.Float64)
+    short = values.round_sig_figs(6)
+    return short.zip_with((short.cast(pl.Float32) == singles).fill_null(False), values)
 
 
 def unreadable(cells: pl.Series, values: pl.Series) -> Ints:
@@ -102,7 +142,7 @@ def unreadable(cells: pl.Series, values: pl.Series) -> Ints:
     return gaps[~is_missing(cells.gather(gaps)).to_numpy()]
 
 
-def _typed_numbers(text: pl.Series, unit: str) -> pl.Series:
+def _typed_numbers(text: pl.Series, unit: str, flag: bool) -> pl.Series:
     """Numbers as people type them: 1,200 and $5 and (3.5) and 12% and 1,5 and 45k."""
     cell = pl.col("cell")
     # Only a capital M means millions, so that is settled while there still are capitals.
@@ -120,18 +160,10 @@ def _typed_numbers(text: pl.Series, unit: str) -> pl.Series:
     )
     value = plain.cast(pl.Float64, strict=False) / pl.when(cell.str.ends_with("%")).then(100).otherwise(1)
     value *= cell.str.extract(suffix).replace_strict(_MULTIPLES, default=1.0)
+    count = None if flag else 1  # True is 1 in any column, as it is when it comes as a boolean.
+    words = dict.fromkeys(TRUE_WORDS[:count], 1.0) | dict.fromkeys(FALSE_WORDS[:count], 0.0)
+    value = value.fill_null(cell.replace_strict(words, default=None))
     return text.to_frame("cell").lazy().select(tidy).select(value).collect().to_series()
-
-
-def common_unit(cells: pl.Series) -> str:
-    """The word that most often follows a number, such as "kg", if at least a fifth of the cells have it."""
-    text = as_text(cells).drop_nulls()
-    units = text.filter(numbers(text).is_null()).str.normalize("NFKC").str.to_lowercase()
-    units = units.str.extract(r"^[^\p{L}]*[0-9]\)?\s*([\p{L}°][\p{L}°/.]{0,11}[23]?)\s*$").drop_nulls()
-    if units.is_empty():
-        return ""
-    unit = units.mode().sort()[0]
-    return unit if 5 * (units == unit).sum() >= len(text) and not re.fullmatch("st|nd|rd|th", unit) else ""
 
 
 def days(cells: pl.Series) -> pl.Series:
@@ -140,20 +172,35 @@ def days(cells: pl.Series) -> pl.Series:
     31/01/2024 is unreadable here: the order of day and month is a matter for the whole column (see `spelling`).
     """
     if cells.dtype in (pl.Date, pl.Datetime):
-        return cells.dt.epoch("ms") / (1000.0 * _SECONDS_A_DAY)
-    return _of_distinct(as_text(cells), _typed_days)
+        milliseconds = cells.dt.epoch("ms").cast(pl.Float64)
+    else:
+        milliseconds = (_of_distinct(as_text(cells), _typed_days) * (1000.0 * _SECONDS_A_DAY)).round()
+    return milliseconds / (1000.0 * _SECONDS_A_DAY)
 
 
-def moments(days: pl.Series) -> pl.Series:
-    """The inverse of `days`."""
-    return (days * (1000.0 * _SECONDS_A_DAY)).round().cast(pl.Int64).cast(pl.Datetime("ms"))
+def hours(cells: pl.Series) -> pl.Series:
+    """Times of day, as hours since midnight with fractions; null where a cell is missing or unreadable."""
+    return _of_distinct(as_text(cells), _typed_hours)
+
+
+def _typed_hours(text: pl.Series) -> pl.Series:
+    clock = _with_plain_clock(" " + pl.col("cell")).str.extract_groups(f"^{_CLOCK}$").alias("cell")
+    parts = text.to_frame("cell").lazy().select(clock).unnest("cell")
+    return parts.select(pl.when(pl.col("hour").is_not_null()).then(_seconds() % 86400 / 3600)).collect().to_series()
+
+
+def _with_plain_clock(cell: pl.Expr) -> pl.Expr:
+    """In small letters, with 下午3时5分 as 3:05pm."""
+    cell = cell.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end()
+    cell = cell.str.replace(r"(\d\d?)[时時点點](?:(\d\d?)分?)?(?:(\d\d?)秒)?$", " ${1}:0${2}:0${3}")
+    cell = cell.str.replace_all(r":0?(\d\d)\b", ":${1}").str.replace_all(r":(\d)\b", ":0${1}")
+    cell = cell.str.replace(r"(?:上午|早上|凌晨)\s*(\d.*)$", " ${1}am")
+    return cell.str.replace(r"(?:下午|晚上)\s*(\d.*)$", " ${1}pm")
 
 
 def _typed_days(text: pl.Series) -> pl.Series:
     cell, date = pl.col("cell"), pl.col("date")
-    parts = (
-        cell.str.normalize("NFKC").str.to_lowercase().str.strip_chars().str.extract_groups(f"^(?<date>.+?){_CLOCK}$")
-    )
+    parts = _with_plain_clock(cell).str.extract_groups(rf"^\s*(?<date>.+?){_CLOCK}$")
     words = (
         date.str.replace(r"^(\d{8})\.0$", "${1}")
         .str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*", "")
@@ -161,7 +208,9 @@ def _typed_days(text: pl.Series) -> pl.Series:
     )
     words = words.str.replace(r"(\d)(?:st|nd|rd|th)", "${1}").str.replace_all(r"[-/.,\s年月日]+", " ").str.strip_chars()
     # A month alone stands for its first day.
-    words = words.str.replace(r"^((?:19|20)\d\d \d\d)$", "${1} 1").str.replace(rf"^({_MONTH} \d{{4}})$", "1 ${1}")
+    words = words.str.replace(r"^((?:19|20)\d\d \d\d?)$", "${1} 1").str.replace(rf"^({_MONTH} \d{{4}})$", "1 ${1}")
+    words = words.str.replace(rf"^({_MONTH}) ([0-4]\d)$", "1 ${1} 20${2}")
+    words = words.str.replace(rf"^({_MONTH}) ([5-9]\d)$", "1 ${1} 19${2}")
     written = pl.coalesce(
         pl.when(date.str.contains(f"^{shape}$")).then(date).str.to_date(form, strict=False)
         for shape, form in _DATE_FORMATS.items()

@@ -1,9 +1,11 @@
 """Any table in memory as a polars frame, and the matching of column names."""
 
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -18,14 +20,18 @@ _NAMES_AT_EACH_END = 5
 
 
 def as_frame(X: Any) -> pl.DataFrame:
-    """From a polars or pandas frame, a dict of columns, a list of rows or of texts, or a dense array."""
+    """From any data frame, a dict of columns, one record, a list of records, rows or texts, or a dense array."""
     if isinstance(X, pl.DataFrame):
         return X if all(name == plain_name(name) for name in X.columns) else as_frame(X.to_dict())
     if isinstance(X, pl.LazyFrame):
         return as_frame(X.collect())
     if hasattr(X, "to_frame"):
         return as_frame(X.to_frame())
-    if isinstance(X, list) and X and isinstance(X[0], dict):
+    if hasattr(X, "__arrow_c_stream__") and not hasattr(X, "items"):
+        return as_frame(pl.DataFrame(X))
+    if isinstance(X, Mapping) and any(isinstance(cell, str) or not np.iterable(cell) for cell in X.values()):
+        X = [X]
+    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
         X = {name: [row.get(name) for row in X] for name in dict.fromkeys(name for row in X for name in row)}
     if hasattr(X, "items"):
         named = [(plain_name(str(name)), cells) for name, cells in X.items()]
@@ -60,11 +66,12 @@ def _as_series(cells: Any) -> pl.Series:
     if isinstance(dtype, np.dtype) and dtype.kind in "mM":
         return pl.Series(np.asarray(cells).astype(f"{dtype.kind}8[us]"))
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
-        return pl.Series(np.ascontiguousarray(cells, dtype=np.float64 if dtype.kind == "f" else None), nan_to_null=True)
+        return pl.Series(
+            np.ascontiguousarray(cells, dtype=np.float64 if dtype.kind == "f" and dtype != np.float32 else None),
+            nan_to_null=True,
+        )
     if hasattr(cells, "isna"):
         objects = [None if absent else cell for cell, absent in zip(cells.tolist(), cells.isna().tolist(), strict=True)]
-    elif isinstance(cells, str) or not isinstance(cells, Iterable):
-        raise InputError(f"Each column must be a list of cells, not the single value {cells!r}.")
     else:
         objects = cells.tolist() if isinstance(cells, np.ndarray) else list(cells)
     series = _from_objects(objects)
@@ -73,6 +80,10 @@ def _as_series(cells: Any) -> pl.Series:
 
 def _from_objects(objects: list[Any]) -> pl.Series:
     types = set(map(type, objects)) - {type(None)}
+    if types & {list, tuple, set, np.ndarray}:
+        lists = [list(cell) if isinstance(cell, list | tuple | set | np.ndarray) else None for cell in objects]
+        are_numbers = all(isinstance(cell[0], Real) for cell in lists if cell)
+        return pl.Series(lists, dtype=pl.List(pl.Float64 if are_numbers else pl.String), strict=False)
     if types <= {str}:
         return pl.Series(objects, dtype=pl.String)
     if types <= {float} or types == {int, float}:
@@ -82,7 +93,7 @@ def _from_objects(objects: list[Any]) -> pl.Series:
 
 
 def _is_nan(cell: Any) -> bool:
-    return isinstance(cell, float | np.floating) and bool(np.isnan(cell))
+    return not isinstance(cell, str) and str(cell) in _GAPS
 
 
 def label_frame(y: Any, names: Sequence[str] | None = None) -> pl.DataFrame:
@@ -91,15 +102,15 @@ def label_frame(y: Any, names: Sequence[str] | None = None) -> pl.DataFrame:
         y = y.to_frame(name="target" if y.name in (None, "") else str(y.name))
     if isinstance(y, pl.DataFrame):
         frame = y
-    elif hasattr(y, "columns"):
-        frame = pl.DataFrame([_label_series(str(name), column) for name, column in y.items()])
+    elif hasattr(y, "items") and hasattr(y, "columns"):
+        frame = pl.DataFrame([label_series(str(name), column) for name, column in y.items()])
     else:
         values = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
         if values.ndim not in (1, 2):
             raise InputError(f"Expected a label or a number for each row, got shape {values.shape}.")
         columns = values.T if values.ndim == 2 else [values]
         usual = ["target"] if len(columns) == 1 else [f"label_{k + 1}" for k in range(len(columns))]
-        frame = pl.DataFrame([_label_series(name, column) for name, column in zip(usual, columns, strict=True)])
+        frame = pl.DataFrame([label_series(name, column) for name, column in zip(usual, columns, strict=True)])
     if names is None:
         return frame
     if len(names) != frame.width:
@@ -109,10 +120,10 @@ def label_frame(y: Any, names: Sequence[str] | None = None) -> pl.DataFrame:
     return frame.rename(dict(zip(frame.columns, names, strict=True)))
 
 
-def _label_series(name: str, values: Any) -> pl.Series:
+def label_series(name: str, values: Any) -> pl.Series:
     """`as_frame` would turn integers and booleans into text, where pandas holds them as objects or with gaps."""
     if values.dtype.kind in "mM" or (isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"):
-        return as_frame({name: values}).to_series()
+        return _as_series(values).rename(name)
     gaps = values.isna() if hasattr(values, "isna") else [cell is None or str(cell) in _GAPS for cell in values]
     return pl.Series(
         name, [None if gap else cell for cell, gap in zip(values.tolist(), gaps, strict=True)], strict=False
@@ -164,6 +175,16 @@ def find_column(names: Sequence[str], wanted: str | int) -> str:
     if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
     raise InputError(f"There is no column {wanted!r}. {suggestion(wanted, names) or columns_listed(names)}")
+
+
+def find_columns(names: Sequence[str], wanted: Iterable[Any]) -> list[str]:
+    """Each of `wanted` is a name, a position, a range such as 3-7, or several of those with commas between."""
+    found: list[str] = []
+    for part in (part for text in wanted for part in ([text] if text in names else str(text).split(","))):
+        ends = None if part in names else re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", part)
+        is_range = ends and 1 <= int(ends[1]) <= int(ends[2]) <= len(names)
+        found += names[int(ends[1]) - 1 : int(ends[2])] if ends and is_range else [find_column(names, part)]
+    return list(dict.fromkeys(found))
 
 
 def suggestion(wanted: str, names: Sequence[str]) -> str:

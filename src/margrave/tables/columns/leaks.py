@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from margrave.arrays import Floats, Ints
-from margrave.tables.columns.cells import levels, numbers
+from margrave.arrays import Ints
+from margrave.tables.columns.column import Levels, Parsed
 
 _SAMPLED_ROWS = 20_000
 _FEWEST_ROWS = 20
@@ -15,39 +14,39 @@ _ROWS_PER_LEVEL = 5
 _ERROR_SHARE = 0.02
 
 
-def copies_of_target(frame: pl.DataFrame, y: Any) -> list[str]:
+def leaking_columns(X: Parsed, codes: Ints) -> list[str]:
     """The columns that alone all but determine the class: by their levels, or by ranges of their values."""
-    labels = np.asarray(y)
-    if labels.ndim == 2:
-        return list(dict.fromkeys(name for label in labels.T for name in copies_of_target(frame, label)))
-    if frame.height < _FEWEST_ROWS:
-        return []
-    rows = np.sort(np.random.RandomState(0).permutation(frame.height)[:_SAMPLED_ROWS])
-    codes = np.unique(labels[rows].astype(str), return_inverse=True)[1]
+    if codes.ndim == 2:
+        return list(dict.fromkeys(name for label in codes.T for name in leaking_columns(X, label)))
+    if X.height > _SAMPLED_ROWS:
+        rows = np.linspace(0, X.height - 1, _SAMPLED_ROWS).astype(np.intp)
+        X, codes = X[rows], codes[rows]
+    codes = np.unique(codes, return_inverse=True)[1]
     baseline_errors = len(codes) - np.bincount(codes).max()
-    if baseline_errors < _ROWS_PER_LEVEL:
+    if X.height < _FEWEST_ROWS or baseline_errors < _ROWS_PER_LEVEL:
         return []
-    return [cells.name for cells in frame[rows] if _errors(cells, codes) <= _ERROR_SHARE * baseline_errors]
+    return [name for name, values in X.values.items() if _errors(values, codes) <= _ERROR_SHARE * baseline_errors]
 
 
-def _errors(cells: pl.Series, codes: Ints) -> int:
+def _errors(values: Any, codes: Ints) -> int:
     """Rows that the best rule on this one column gets wrong."""
-    distinct = cells.n_unique() if cells.dtype != pl.Object else len(cells)
-    if distinct <= min(len(cells) // _ROWS_PER_LEVEL, 10 * (codes.max() + 1)):
-        pairs = pl.DataFrame({"key": levels(cells), "code": codes}).group_by("key", "code").len()
-        return len(codes) - int(pairs.group_by("key").agg(pl.col("len").max())["len"].sum())
-    values = numbers(cells.head(200))
-    if 2 * values.null_count() > len(values):
+    is_number = isinstance(values, np.ndarray) and values.ndim == 1
+    if not (is_number or isinstance(values, Levels)):
         return len(codes)
-    return _errors_of_ranges(numbers(cells).fill_null(-np.inf).to_numpy(), codes)
+    keys = np.nan_to_num(values, nan=-np.inf) if is_number else values.positions(values.keys.drop_nulls().unique())
+    distinct, levels = np.unique(keys, return_inverse=True)
+    classes = codes.max() + 1
+    if len(distinct) <= min(len(codes) // _ROWS_PER_LEVEL, 10 * classes):
+        table = np.bincount(levels * classes + codes, minlength=len(distinct) * classes).reshape(-1, classes)
+        return len(codes) - int(table.max(axis=1).sum())
+    return _errors_of_ranges(levels, codes) if is_number else len(codes)
 
 
-def _errors_of_ranges(values: Floats, codes: Ints) -> int:
+def _errors_of_ranges(levels: Ints, codes: Ints) -> int:
     """Of the rule that gives each class one range of values, as wide as its share of the rows."""
-    classes = np.arange(codes.max() + 1)
-    sizes = np.bincount(codes)
+    sizes, ties = np.bincount(codes), np.bincount(levels)
     # Tied values share a rank, so that rows sorted by class gain nothing from their order.
-    ranks = np.searchsorted(np.sort(values), values)
-    order = classes[np.argsort(np.bincount(codes, ranks) / sizes)]
+    ranks = (np.cumsum(ties) - ties)[levels]
+    order = np.argsort(np.bincount(codes, ranks) / sizes)
     guesses = order[np.searchsorted(np.cumsum(sizes[order]), ranks, side="right")]
     return int(np.count_nonzero(guesses != codes))

@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
-import polars as pl
 import scipy.sparse as sp
 
 from margrave.arrays import Floats, Ints
-from margrave.tables.columns.encoder import Encoder
+from margrave.tables.columns.column import Parsed
 from margrave.tables.examples import Examples
 from margrave.tables.model import TableModel
 from margrave.tables.result import Boundary
+from margrave.tables.terms.encoder import Encoder
 
 _STEPS = 120
 _MOST_POINTS = 1000
@@ -28,8 +28,10 @@ def boundary_of(model: TableModel, rows: Examples, support: Ints | None) -> Boun
     shown = np.sort(np.random.default_rng(0).permutation(shown)[:_MOST_POINTS])
     x, y = map(_steps, points[shown].T)
     grid = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
-    inputs = pl.DataFrame(grid, schema=names, orient="row") if isinstance(rows.X, pl.DataFrame) else sp.csr_array(grid)
-    scores = model.scorer.machine.scores(model.encoder.encode(inputs).matrix)
+    inputs = (
+        Parsed(dict(zip(names, grid.T, strict=True)), len(grid)) if isinstance(rows.X, Parsed) else sp.csr_array(grid)
+    )
+    scores = model.scorer.machine.scores(model.encoder.encode(inputs))
     return Boundary(
         names=(names[0], names[1]),
         x=x,
@@ -46,10 +48,9 @@ def _plane(model: TableModel, X: Any) -> tuple[list[str], Floats] | None:
     encoder = model.encoder
     if not isinstance(encoder, Encoder):
         return ([feature.name for feature in encoder.features], X.toarray()) if X.shape[1] == 2 else None
-    if [column.kind for column in encoder.columns] != ["number", "number"]:
+    if [column.kind for column in encoder.used.values()] != ["number", "number"]:
         return None
-    values = pl.DataFrame(encoder.values(X))
-    return values.columns, values.to_numpy()
+    return list(encoder.names), np.column_stack([X.values[name] for name in encoder.names])
 
 
 def _steps(values: Floats) -> Floats:

@@ -1,18 +1,18 @@
 """Which inputs move a model's score most."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 import numpy as np
-import polars as pl
 import scipy.sparse as sp
 
 from margrave.arrays import Bools, Features, Floats
-from margrave.tables.columns.category import HashedColumn
-from margrave.tables.columns.encoder import Encoder
-from margrave.tables.columns.features import Column
+from margrave.tables.columns.column import Parsed
 from margrave.tables.model import TableModel
 from margrave.tables.result import Effect
+from margrave.tables.terms.encoder import Encoder
+from margrave.tables.terms.operations import Count, Hash, Multiply
 
 _STRONGEST = 20
 _CLOSE_CORRELATION = 0.7
@@ -21,8 +21,9 @@ _PROBES, _FEWEST_ROWS, _MOST_ROWS = 5000, 10, 300
 
 
 def class_coefficients(model: TableModel) -> Floats:
-    """A row for each class or label, or one row for the positive one of two classes."""
-    coef = model.linear_machine("Coefficients").coef
+    """A row for each class or label, or one row for the positive one of two classes, in the rule that predicts."""
+    coef, calibration = model.linear_machine("Coefficients").coef, model.scorer.calibration
+    coef = coef if calibration is None else coef * calibration[:, :1]
     if model.scorer.scheme != "ovo":
         return coef
     first, second = np.triu_indices(len(model.classes), 1)
@@ -40,8 +41,8 @@ def linear_effects(model: TableModel, features: Features, shares: Floats) -> tup
     """The standard deviation of what each column, or each word or product, adds to the score."""
     coef, spreads = class_coefficients(model), _spreads(features, shares)
     sizes, stands_alone = coef * spreads, np.ones(coef.shape, dtype=bool)
-    for column, span in spans(model):
-        if column.kind != "text" and column.width > 1:
+    for span in _column_spans(model):
+        if span.stop - span.start > 1:
             joint = _joint_sizes(features[:, span], coef[:, span], spreads[span], shares)
             sizes[:, span], stands_alone[:, span] = joint
     # Among several classes, a feature is shown with the one that it favours most.
@@ -49,7 +50,7 @@ def linear_effects(model: TableModel, features: Features, shares: Floats) -> tup
     size = sizes[output, np.arange(len(output))]
     labels, described = model.class_names[-len(sizes) :], model.encoder.features
     # A bucket's number would tell the reader nothing.
-    hashed = {column.name for column, _ in spans(model) if isinstance(column, HashedColumn)}
+    hashed = {term.column for term, _ in model.encoder.spans() if isinstance(term.operation, Hash)}
 
     def name_of(k: int) -> str:
         feature = described[k]
@@ -60,12 +61,14 @@ def linear_effects(model: TableModel, features: Features, shares: Floats) -> tup
     return tuple(Effect(name_of(k), float(size[k]), labels[output[k]]) for k in _strongest(size))
 
 
-def spans(model: TableModel) -> Iterator[tuple[Column, slice]]:
-    """Each column, and where its features lie."""
-    start = 0
-    for column in model.encoder.columns if isinstance(model.encoder, Encoder) else ():
-        yield column, slice(start, start + column.width)
-        start += column.width
+def _column_spans(model: TableModel) -> Iterator[slice]:
+    """Where the features of each column lie, but for words and tags, which stand alone."""
+    spans = [
+        (term.column, span) for term, span in model.encoder.spans() if not isinstance(term.operation, Count | Multiply)
+    ]
+    for _, own in groupby(spans, key=lambda pair: pair[0]):
+        parts = [span for _, span in own]
+        yield slice(parts[0].start, parts[-1].stop)
 
 
 def _spreads(features: Features, shares: Floats) -> Floats:
@@ -105,8 +108,10 @@ def shuffle_effects(model: TableModel, X: Any) -> tuple[Effect, ...]:
     picks = np.tile(np.arange(count), (len(names), len(names) + 1, 1))
     picks[np.arange(len(names)), np.arange(len(names)) + 1] = np.roll(np.arange(count), 1)
     picks, sample = picks.reshape(len(names), -1), X[rows]
-    if isinstance(sample, pl.DataFrame):
-        probes = pl.DataFrame([sample[name].gather(pick) for name, pick in zip(names, picks, strict=True)])
+    if isinstance(sample, Parsed):
+        probes = Parsed(
+            {name: sample.values[name][pick] for name, pick in zip(names, picks, strict=True)}, picks.shape[1]
+        )
     else:
         probes = sp.csr_array(np.take_along_axis(sample.toarray(), picks.T, axis=0))
     decisions = model.decisions(probes).reshape(len(names) + 1, -1)

@@ -8,9 +8,9 @@ import scipy.sparse as sp
 
 from margrave.arrays import Features, Floats, Ints
 from margrave.errors import InputError
-from margrave.tables.columns.encoder import Encoder
 from margrave.tables.explaining.effects import class_coefficients
 from margrave.tables.model import TableModel
+from margrave.tables.terms.encoder import Encoder
 
 MAX_REASONS = 100
 
@@ -18,7 +18,7 @@ MAX_REASONS = 100
 class Reasons:
     """With two classes, a reason pushes towards the positive one; with more, towards the one that scores highest.
 
-    A reason is a whole column. In free text and sparse input it is one word or feature that the row contains.
+    A reason is a whole column. In free text and sparse input it is one word, tag or feature that the row contains.
     """
 
     def __init__(self, model: TableModel, count: int) -> None:
@@ -34,7 +34,7 @@ class Reasons:
         features = model.encoder.features
         alone = np.ones(len(features), dtype=bool)
         if isinstance(model.encoder, Encoder):
-            texts = {column.name for column in model.encoder.columns if column.kind == "text"}
+            texts = {column.name for column in model.encoder.columns if column.kind in ("text", "tags")}
             alone = np.array([feature.column in texts for feature in features])
         names = [feature.name if single else feature.column for feature, single in zip(features, alone, strict=True)]
         position = {name: k for k, name in enumerate(dict.fromkeys(names))}

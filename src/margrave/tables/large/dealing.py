@@ -1,21 +1,21 @@
-"""The second pass: each file's rows are encoded, and dealt to the training, validation and test parts."""
+"""The last pass over a large table: its rows are encoded, and dealt to the training, validation and test parts."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from margrave.arrays import Features, Floats, Ints
-from margrave.tables.columns.encoder import Encoder
-from margrave.tables.examples import Roles
+from margrave.tables.columns.spelling import Spellings
+from margrave.tables.examples import Examples
+from margrave.tables.findings import Findings
 from margrave.tables.large.division import Division, Part
-from margrave.tables.prediction import Tally
-from margrave.tables.reading.files import Partition
-from margrave.tables.reading.layout import Layout, ReadOptions
-from margrave.tables.sources import of_table
-from margrave.tables.targets import LabelReader, Target
+from margrave.tables.large.survey import Piece
+from margrave.tables.sources import Source
+from margrave.tables.terms.operations import Choose, Hash
+from margrave.tables.training.preparing import Preparer
 
 
 class Block(NamedTuple):
@@ -27,14 +27,15 @@ class Block(NamedTuple):
 class Census:
     """What was counted while dealing."""
 
-    def __init__(self, target: Target) -> None:
-        self.labels, self.cells = LabelReader(target), Tally()
-        self.class_rows = np.zeros((len(Part), len(target.classes)), dtype=np.int64)
+    def __init__(self, classes: int) -> None:
+        self.findings, self.class_rows = Findings(), np.zeros((len(Part), classes), dtype=np.int64)
+        self.held_out: dict[Part, list[Examples]] = {Part.VALIDATION: [], Part.TEST: []}  # without their inputs
 
     def add(self, other: "Census") -> None:
-        self.labels.add(other.labels)
-        self.cells.add(other.cells.rows, other.cells.counts)
+        self.findings.extend(other.findings)
         self.class_rows += other.class_rows
+        for part, rows in other.held_out.items():
+            self.held_out[part] += rows
 
     def rows(self, *parts: Part) -> int:
         return int(self.class_rows[list(parts)].sum())
@@ -42,26 +43,27 @@ class Census:
 
 @dataclass(frozen=True)
 class Dealer:
-    target: Target
-    roles: Roles
-    encoder: Encoder
+    prepare: Preparer
+    spellings: Spellings
+    encoder: Any
     division: Division
-    options: ReadOptions
-    layout: Layout | None
 
-    def blocks(self, number: int, file: Partition, census: Census) -> Iterator[tuple[Part, Block]]:
+    def census(self) -> Census:
+        return Census(len(self.prepare.target.classes))
+
+    def blocks(self, piece: Piece, census: Census) -> Iterator[tuple[Part, Block]]:
         # Single precision halves what is stored and read in every pass, and holds an indicator exactly.
-        only_indicators = all(column.kind == "category" for column in self.encoder.columns)
-        for batch, table in enumerate(file.batches(self.options, self.layout)):
-            rows = self.roles.examples(of_table(table), census.labels)
-            encoded = self.encoder.encode(rows.X, np.float32 if only_indicators else np.float64)
-            census.cells.add(len(rows), encoded.cells)
-            parts = self.division.parts(rows, (number, batch))
+        only_indicators = all(isinstance(term.operation, Choose | Hash) for term in self.encoder.terms)
+        for frame, tickets in piece.frames(self.spellings):
+            rows = self.prepare.examples(Source(frame, spellings=self.spellings), tickets, census.findings)
+            features = self.encoder.encode(rows.X, census.findings, np.float32 if only_indicators else np.float64)
+            parts, units = self.division.parts(rows)
             np.add.at(census.class_rows, (parts, rows.codes), 1)
+            labels = Examples(None, rows.codes.astype(np.int16), rows.weights, units=units)
             for part in Part:
                 if len(chosen := np.flatnonzero(parts == part)):
-                    weights = None if rows.weights is None else rows.weights[chosen]
-                    yield part, Block(encoded.matrix[chosen], rows.codes[chosen].astype(np.int16), weights)
+                    census.held_out.get(part, []).append(own := labels.take(chosen))
+                    yield part, Block(features[chosen], own.codes, own.weights)
 
 
 def stacked(blocks: Sequence[Block]) -> Block:

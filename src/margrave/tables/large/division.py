@@ -1,14 +1,15 @@
-"""Splits rows that are never all in memory: each row's part follows from the row alone."""
+"""Splits rows that are not all in memory: each row's part follows from the row alone."""
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import reduce
 
 import numpy as np
-import polars as pl
 
 from margrave.arrays import Floats, Ints
 from margrave.tables.examples import Examples
-from margrave.tables.training.splits import are_patterns, numbered
+from margrave.tables.settings import Settings, goal_of, needs_calibration
+from margrave.tables.training.units import Copies, mixed
 
 
 class Part(IntEnum):
@@ -19,34 +20,21 @@ class Part(IntEnum):
 
 @dataclass(frozen=True)
 class Division:
-    names: tuple[str, ...]  # equal rows in these columns get the same part; with none, the parts are random
+    copies: Copies
     seed: int
     cuts: Floats  # the positions at which validation and test begin
 
     @classmethod
-    def of(cls, sample: Examples, names: tuple[str, ...], seed: int, validation: float, test: float) -> "Division":
-        """`validation` is a share of the rows that are not test rows."""
+    def of(cls, settings: Settings, sample: Examples, copies: Copies, test: float) -> "Division":
+        validation = bool(goal_of(settings) or needs_calibration(settings)) / settings.folds
         cuts = np.array([(1 - test) * (1 - validation), 1 - test])
         if sample.times is not None:
             cuts = np.where(cuts < 1, np.quantile(sample.times, cuts), np.inf)
-        twins = numbered(_keys(sample.X, names, seed))
-        return cls(() if are_patterns(twins, sample.codes) else names, seed, cuts)
+        return cls(copies, settings.random_state or 0, cuts)
 
-    def parts(self, rows: Examples, batch: tuple[int, ...] = ()) -> Ints:
-        return np.searchsorted(self.cuts, self._positions(rows, batch), side="right")
-
-    def _positions(self, rows: Examples, batch: tuple[int, ...]) -> Floats:
-        if rows.times is not None:
-            return rows.times
-        if rows.groups is not None:
-            keys = pl.Series(rows.groups).hash(self.seed).to_numpy()
-        elif self.names:
-            keys = _keys(rows.X, self.names, self.seed)
-        else:
-            return np.random.default_rng([self.seed, *batch]).random(len(rows))
-        return (keys >> 11) / 2.0**53
-
-
-def _keys(X: pl.DataFrame, names: tuple[str, ...], seed: int) -> Ints:
-    # The high bits of a row's hash are not evenly spread until it is hashed again.
-    return pl.DataFrame([X[name] for name in names]).hash_rows().hash(seed).to_numpy()
+    def parts(self, rows: Examples) -> tuple[Ints, Ints]:
+        """Each row's part, and its unit: its group, or else its long text, its copies, or itself."""
+        links = self.copies.links(self.copies.keys(rows.X)) if rows.groups is None else [rows.groups]
+        units = reduce(lambda weaker, link: np.where(link != 0, link, weaker), links, np.asarray(rows.tickets))
+        positions = (mixed(units ^ mixed([self.seed])) >> np.uint64(11)) / 2.0**53 if rows.times is None else rows.times
+        return np.searchsorted(self.cuts, positions, side="right"), units

@@ -1,9 +1,9 @@
-"""Where encoded rows wait between the solver's passes: in a temporary folder, or on a cluster's workers."""
+"""Where encoded rows wait between the solver's passes: in memory, in a temporary folder, or on a cluster's workers."""
 
 import operator
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,7 +17,7 @@ from margrave.runtime.partitions import DaskPartitions, LoadedPartitions, Partit
 from margrave.runtime.progress import current_watcher
 from margrave.tables.large.dealing import Block, Census, Dealer, stacked
 from margrave.tables.large.division import Part
-from margrave.tables.reading.files import Partition
+from margrave.tables.large.survey import Piece
 
 # Each block returns a gradient as wide as the model, so blocks should be few; and each core holds one in memory.
 _ENTRIES_A_BLOCK = 1 << 24
@@ -34,34 +34,35 @@ class Store:
         return self.as_partitions([block for part in parts for block in self.blocks[part]])
 
 
-Fill = Callable[[Dealer, list[Partition]], Store]
+Fill = Callable[[Dealer, list[Piece]], Store]
 
 
 @contextmanager
-def storage(scheduler: str | None) -> Iterator[Fill]:
+def storage(scheduler: str | None, *, on_disk: bool) -> Iterator[Fill]:
     """Yields the function that fills the store. What it stores is gone after the block."""
     if scheduler is None:
-        with tempfile.TemporaryDirectory(prefix="margrave-") as folder:
-            yield partial(_fill_folder, Path(folder))
+        with tempfile.TemporaryDirectory(prefix="margrave-") if on_disk else nullcontext() as folder:
+            yield partial(_fill_here, folder)
     else:
         with _connected(scheduler) as client:
             yield partial(_fill_cluster, client)
 
 
-def _fill_folder(folder: Path, dealer: Dealer, files: list[Partition]) -> Store:
-    store = Store({part: [] for part in Part}, LoadedPartitions, Census(dealer.target))
+def _fill_here(folder: str | None, dealer: Dealer, files: list[Piece]) -> Store:
+    store = Store({part: [] for part in Part}, LoadedPartitions, dealer.census())
     waiting: dict[Part, list[Block]] = {part: [] for part in Part}
 
     def write(part: Part) -> None:
-        store.blocks[part].append(_spilled(stacked(waiting[part]), folder / f"{part.name}-{len(store.blocks[part])}"))
+        block, name = stacked(waiting[part]), f"{part.name}-{len(store.blocks[part])}"
+        store.blocks[part].append(partial(Block, *block) if folder is None else _spilled(block, Path(folder, name)))
         waiting[part].clear()
 
     for number, file in enumerate(files):
-        for part, block in dealer.blocks(number, file, store.census):
+        for part, block in dealer.blocks(file, store.census):
             waiting[part].append(block)
             if sum(each.X.size for each in waiting[part]) >= _ENTRIES_A_BLOCK:
                 write(part)
-        current_watcher()("encoding the files", (number + 1) / len(files))
+        current_watcher()("encoding the rows", (number + 1) / len(files))
     for part in Part:
         if waiting[part]:
             write(part)
@@ -109,24 +110,24 @@ def _connected(scheduler: str) -> Any:
     return client
 
 
-def _fill_cluster(client: Any, dealer: Dealer, files: list[Partition]) -> Store:
+def _fill_cluster(client: Any, dealer: Dealer, files: list[Piece]) -> Store:
     # Nothing is scattered, so whatever is lost with a worker can be worked out again from the files.
-    dealt = client.map(partial(_deal_file, dealer), range(len(files)), [file.path for file in files], pure=False)
-    store = Store({part: [] for part in Part}, DaskPartitions, Census(dealer.target))
+    dealt = client.map(_deal_file, [partial(Piece, **vars(file)) for file in files], dealer=dealer, pure=False)
+    store = Store({part: [] for part in Part}, DaskPartitions, dealer.census())
     for number, (future, counted) in enumerate(zip(dealt, client.map(operator.itemgetter(1), dealt), strict=True)):
         census = counted.result()
         store.census.add(census)
         for part in Part:
             if census.rows(part):
                 store.blocks[part].append(client.submit(_block_of, future, part))
-        current_watcher()("encoding the files", (number + 1) / len(files))
+        current_watcher()("encoding the rows", (number + 1) / len(files))
     return store
 
 
-def _deal_file(dealer: Dealer, number: int, path: str) -> tuple[dict[Part, Block], Census]:
-    census = Census(dealer.target)
+def _deal_file(piece: Callable[[], Piece], dealer: Dealer) -> tuple[dict[Part, Block], Census]:
+    census = dealer.census()
     blocks: dict[Part, list[Block]] = {}
-    for part, block in dealer.blocks(number, Partition(path), census):
+    for part, block in dealer.blocks(piece(), census):
         blocks.setdefault(part, []).append(block)
     return {part: stacked(pieces) for part, pieces in blocks.items()}, census
 

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import IO, Any
@@ -14,7 +14,6 @@ import polars as pl
 
 from margrave.errors import InputError
 from margrave.tables.columns.frames import check_width, positional_name
-from margrave.tables.columns.spelling import DECIMAL_MARKS, UNMARKED, Spellings, find_spellings, respelled
 from margrave.tables.reading.delimited import read_delimited
 from margrave.tables.reading.header import own_names, unnamed
 from margrave.tables.reading.layout import Heading, Layout, ReadOptions, Request, Table
@@ -24,7 +23,6 @@ from margrave.tables.reading.source import FilePath, check_size, damage_named, o
 from margrave.tables.reading.text import encoding_of, unknown_format
 from margrave.tables.reading.typed import read_arff, read_columnar, read_statistical
 from margrave.tables.reading.workbook import read_workbook
-from margrave.wording import counted, listed
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # How each format starts: as bytes, or as decoded text. A text table may begin with a column named PAR1 too.
@@ -42,62 +40,48 @@ _TYPED: dict[Any, tuple[str, Any]] = {
 _OTHER_FORMATS = re.compile(
     r'(?is)\s*+(<(\?xml|!doctype|html|table)|%PDF-|\[\s*["\[]|\{\\rtf)|[^\n]{0,15}\0|.[\x02-\x05]'
 )
-_SPELLING_NOTES = {",": "decimal commas", "dmy": "dates with the day first", "mdy": "dates with the month first"}
 
 
 def read_table(
-    source: FilePath, options: ReadOptions | None = None, like: Layout | None = None, optional: Iterable[str] = ()
+    source: FilePath,
+    options: ReadOptions | None = None,
+    like: Layout | None = None,
+    optional: Iterable[str] = (),
+    targets: tuple[str, ...] = (),
 ) -> Table:
     """The whole file. A file to score is read `like` the training file, but may lack the `optional` columns."""
-    return read_whole(source, Request(shown(source), options or ReadOptions(), like, tuple(optional)))
-
-
-def read_whole(source: FilePath, request: Request) -> Table:
+    request = Request(shown(source), options or ReadOptions(), like, tuple(optional), targets)
     frames, size = [], 0
     for frame, layout in _frames(source, request):  # noqa: B007
         frames.append(frame)
         check_size(size := size + int(frame.estimated_size()), request.name)
     frame = pl.concat(frames)
-    if request.like is None:
-        frame = _without_unused_last_columns(frame)
-    return _table(frame, replace(layout, names=tuple(frame.columns)), request.like, request)
+    frame = _without_unused_last_columns(frame) if like is None else frame
+    return Table(frame, replace(layout, names=tuple(frame.columns)), request.notes.lines())
 
 
 def read_batches(
-    source: FilePath, options: ReadOptions | None = None, like: Layout | None = None, optional: Iterable[str] = ()
+    source: FilePath,
+    options: ReadOptions | None = None,
+    like: Layout | None = None,
+    optional: Iterable[str] = (),
+    targets: tuple[str, ...] = (),
+    *,
+    may_be_empty: bool = False,
 ) -> Iterator[Table]:
     """The rows of `read_table`, in bounded memory. Each batch's notes cover the file so far."""
-    request = Request(shown(source), options or ReadOptions(), like, tuple(optional))
-    earlier: Layout | None = None
-    for frame, layout in _frames(source, request):
-        table = _table(frame, layout, earlier or like, request)
-        if earlier is not None:
-            _check_same_date_order(earlier.spellings, table.layout.spellings, request.name)
-        earlier = table.layout
-        yield table
+    request = Request(shown(source), options or ReadOptions(), like, tuple(optional), targets)
+    with suppress(*[_NoRows] * may_be_empty):
+        for frame, layout in _frames(source, request):
+            yield Table(frame, layout, request.notes.lines())
 
 
-@dataclass(frozen=True)
-class Partition:
-    """One of the files that make up a table."""
-
-    path: str
-
-    def batches(
-        self, options: ReadOptions | None = None, like: Layout | None = None, optional: Iterable[str] = ()
-    ) -> Iterator[Table]:
-        """Yields nothing if the file has no rows."""
-        try:
-            yield from read_batches(self.path, options, like, optional)
-        except _NoRows:
-            return
-
-
-def partitions(pattern: str) -> list[Partition]:
+def partitions(pattern: str) -> list[str]:
+    """The files that make up a table."""
     paths = [pattern] if os.path.isfile(pattern) else sorted(filter(os.path.isfile, glob.glob(pattern, recursive=True)))
     if not paths:
         raise InputError(f"No file matches {pattern}.")
-    return [Partition(os.path.abspath(path)) for path in paths if os.path.getsize(path)]
+    return [os.path.abspath(path) for path in paths if os.path.getsize(path)]
 
 
 class _NoRows(InputError):
@@ -111,8 +95,8 @@ def _frames(source: FilePath, request: Request) -> Iterator[tuple[pl.DataFrame, 
         layout, found = Layout(heading.names, heading.header is not None, separator), False
         for frame in frames:
             if frame.height:
-                found = True
-                yield frame, layout
+                found, quantities = True, (cells.name for cells in frame if cells.dtype.is_numeric())
+                yield frame, replace(layout, quantities=tuple(quantities))
     if not found:
         raise _NoRows(f"{request.name} has a header but no rows. If its one row is data, give --no-header.")
 
@@ -162,32 +146,3 @@ def _without_unused_last_columns(frame: pl.DataFrame) -> pl.DataFrame:
             break
         width -= 1
     return frame[:, :width]
-
-
-def _table(frame: pl.DataFrame, layout: Layout, like: Layout | None, request: Request) -> Table:
-    # Semicolons usually, but not always, go with decimal commas. A file that differs there may differ in its mark.
-    semicolons, options = layout.separator == ";", request.options
-    known = like.spellings if like else None
-    if known and like and semicolons != (like.separator == ";"):
-        known = {name: UNMARKED if spelling in DECIMAL_MARKS else spelling for name, spelling in known.items()}
-    spellings = find_spellings(frame, known, decimal=options.decimal, dates=options.dates, assume_points=not semicolons)
-    standard = respelled(frame, spellings)
-    for spelling, what in _SPELLING_NOTES.items():
-        names = [name for name, found in spellings.items() if found == spelling]
-        changed = sum((standard[name] != frame[name]).sum() for name in names)
-        request.notes.count(f"Read {{}} cell(s) as {what}.", changed)
-    typed = {
-        name: UNMARKED if dtype.is_numeric() else "ymd"
-        for name, dtype in frame.schema.items()
-        if dtype.is_numeric() or dtype in (pl.Date, pl.Datetime)
-    }
-    return Table(standard, frame, replace(layout, spellings=typed | spellings), request.notes.lines())
-
-
-def _check_same_date_order(before: Spellings, now: Spellings, file: str) -> None:
-    changed = [name for name in before if {before[name], now.get(name)} == {"dmy", "mdy"}]
-    if changed:
-        raise InputError(
-            f"Part of the way through {file}, {counted(len(changed), 'column')} changed the order of day and month: "
-            f"{listed(changed)}. Give --dates dmy or --dates mdy."
-        )

@@ -7,7 +7,6 @@ from typing import SupportsInt, TypeAlias
 import polars as pl
 
 from margrave.errors import InputError
-from margrave.tables.columns.spelling import Spellings
 
 Row: TypeAlias = list[str]  # stripped cells; "" where empty
 
@@ -52,13 +51,12 @@ class Layout:
     names: tuple[str, ...]
     header: bool = True
     separator: str | None = None  # None unless the file is text
-    spellings: Spellings = field(default_factory=dict)
+    quantities: tuple[str, ...] = ()  # the columns of numbers, which stay so where some values have labels
 
 
 @dataclass(frozen=True)
 class Table:
-    frame: pl.DataFrame  # with decimal points, and dates year first
-    written: pl.DataFrame  # the same cells as the file has them
+    frame: pl.DataFrame  # the cells as the file has them
     layout: Layout
     notes: tuple[str, ...]
 

@@ -46,7 +46,7 @@ def read_statistical(reader: str, stream: IO[bytes], request: Request) -> Iterat
         cells, values = frame[name], frame[name].drop_nulls().unique().to_list()
         # A few rows to score cannot show whether a column is a quantity, so training decides.
         known = request.like if request.like and name in request.like.names else None
-        if name not in known.spellings if known else 2 * len(labels.keys() & values) > len(values):
+        if name not in known.quantities if known else 2 * len(labels.keys() & values) > len(values):
             levels = [labels.get(value) or str(value).removesuffix(".0") for value in values]
             frame = frame.with_columns(cells.replace_strict(values, levels, default=None).cast(pl.Categorical))
     yield frame

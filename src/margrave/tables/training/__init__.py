@@ -1,1 +1,1 @@
-"""The steps of a fit. `in_memory.train` runs them in order."""
+"""The steps of a fit. `pipeline.train` runs them in order."""

@@ -10,15 +10,15 @@ from margrave.evaluation.thresholds import threshold_for
 from margrave.runtime.progress import current_watcher, watching
 from margrave.tables.assessment import model_outcomes
 from margrave.tables.examples import Examples
-from margrave.tables.model import Kind, TableModel
+from margrave.tables.model import TableModel
 from margrave.tables.points import PointScale
 from margrave.tables.result import Candidate
-from margrave.tables.settings import Settings, goal_of
+from margrave.tables.settings import Settings, families_of, goal_of
 from margrave.tables.targets import Target
 from margrave.tables.training.cautions import PRACTICAL_WIDE_ROWS
-from margrave.tables.training.fitting import Fit, fit_on_folds
+from margrave.tables.training.fitting import Fitted, fit_on_folds
 from margrave.tables.training.preparing import Prepared, Preparer
-from margrave.tables.training.recipe import Recipe
+from margrave.tables.training.specification import Specification
 from margrave.tables.training.splits import Folds
 
 _MOST_ROWS_FOR_AUTO_KERNEL = 20_000
@@ -26,29 +26,23 @@ _MOST_ROWS_FOR_AUTO_KERNEL = 20_000
 _REAL_GAIN = 0.002
 
 
-def _kinds_to_try(settings: Settings, target: Target, data: Prepared) -> list[Kind]:
-    if settings.model != "auto":
-        return [settings.model]  # type: ignore[list-item]
-    if target.multilabel:
-        return ["logistic"]
-    most_rows = PRACTICAL_WIDE_ROWS if data.is_wide else _MOST_ROWS_FOR_AUTO_KERNEL
-    return ["logistic", "linear-svm", "svm"] if len(data.rows) <= most_rows else ["logistic", "linear-svm"]
-
-
 def best_fit(
-    settings: Settings, target: Target, data: Prepared, folds: Folds, prepare: Preparer
-) -> tuple[Fit, tuple[Candidate, ...]]:
+    settings: Settings, target: Target, data: Prepared, folds: Folds, prepare: Preparer, *, only_tune: bool
+) -> tuple[Fitted, tuple[Candidate, ...]]:
     """The model asked for. For `auto`, the kind with the lowest held-out log loss, and how each did."""
-    recipes = [Recipe.of(settings, target, kind) for kind in _kinds_to_try(settings, target, data)]
-    if len(recipes) == 1 or not folds:
-        return fit_on_folds(recipes[0], data, folds, prepare), ()
+    first, *others = families_of(settings)
+    is_small = len(data.rows) <= (PRACTICAL_WIDE_ROWS if data.is_wide else _MOST_ROWS_FOR_AUTO_KERNEL)
+    others = [each for each in others if (is_small or not each.has_kernel) and folds and not target.multilabel]
+    specifications = [Specification.of(settings, target, family) for family in (first, *others)]
+    if not others:
+        return fit_on_folds(specifications[0], data, folds, prepare, only_tune=only_tune), ()
     fits, candidates, best, watcher = [], [], 0, current_watcher()
-    for recipe in recipes:
-        with watching(lambda stage, share, kind=recipe.kind: watcher(f"{kind}: {stage}", share)):  # type: ignore[misc]
-            fits.append(fit_on_folds(recipe, data, folds, prepare))
-        rows, decisions = fits[-1].held_out_decisions()
-        found = evaluate_outcomes(model_outcomes(model_of(fits[-1]), rows.codes, decisions, rows.weights))
-        candidates.append(Candidate(recipe.kind, found.log_loss, found.accuracy, chosen=False))
+    for spec in specifications:
+        with watching(lambda stage, share, name=spec.family.name: watcher(f"{name}: {stage}", share)):  # type: ignore[misc]
+            fits.append(fit := fit_on_folds(spec, data, folds, prepare, only_tune=False))
+        assert fit.held_out is not None
+        found = evaluate_outcomes(model_outcomes(model_of(fit), *fit.held_out))
+        candidates.append(Candidate(spec.family.name, found.log_loss, found.accuracy, chosen=False))
         if found.log_loss < candidates[best].log_loss * (1 - _REAL_GAIN):
             best = len(fits) - 1
     candidates[best] = replace(candidates[best], chosen=True)
@@ -64,13 +58,18 @@ def decision_for(
         return None
     if held_out is None:
         raise InputError("There are too few rows of each class to choose a threshold. Give one with --threshold.")
-    rows, decisions = held_out
-    return threshold_for(model_outcomes(model, rows.codes, decisions, rows.weights), **goal)
+    return threshold_for(model_outcomes(model, *held_out), **goal)
 
 
-def model_of(fit: Fit, decision: ThresholdChoice | None = None) -> TableModel:
+def model_of(fit: Fitted, decision: ThresholdChoice | None = None) -> TableModel:
     """The least that scores rows."""
-    settings = fit.recipe.settings
+    spec, points = fit.specification, None
+    settings, target = spec.settings, spec.target
     threshold = settings.threshold if decision is None else decision.threshold
-    points = PointScale(settings.base_score, settings.base_odds, settings.double_odds) if settings.scorecard else None
-    return TableModel(fit.data.encoder, fit.scorer, fit.recipe.kind, fit.recipe.target.names, threshold, points=points)
+    if settings.scorecard:
+        points = PointScale(settings.base_score, settings.base_odds, settings.double_odds)
+        if threshold is None and settings.class_weight is not None:
+            negative, positive = spec.class_weights(fit.data.rows)
+            threshold = float(negative / (negative + positive))
+    model = TableModel(fit.data.encoder, fit.scorer, spec.family.name, target.names, threshold)
+    return replace(model, points=points, tag_separator=target.separator)

@@ -1,23 +1,25 @@
-"""From labelled rows to features, with the columns read as the settings ask."""
+"""From a table's cells to labelled rows, and from those to features."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import Any
 
-import polars as pl
+import numpy as np
 import scipy.sparse as sp
 
 from margrave.arrays import Features
 from margrave.errors import InputError
-from margrave.tables.columns.binning import learn_bins
-from margrave.tables.columns.encoder import Encoder, SparseEncoder
-from margrave.tables.columns.features import CellCounts
-from margrave.tables.columns.learning import ColumnOptions, learn_encoder
-from margrave.tables.columns.spelling import Spellings
-from margrave.tables.examples import Examples, Roles, find_columns
-from margrave.tables.settings import Settings, is_unpenalised
+from margrave.tables.columns.column import Column, parse
+from margrave.tables.examples import Examples, Roles
+from margrave.tables.findings import Findings
+from margrave.tables.large.survey import Survey
+from margrave.tables.recipe import Recipe
+from margrave.tables.settings import Settings, is_unpenalised, needs_complete_rows
 from margrave.tables.sources import Source
-from margrave.tables.targets import Target, repeats_target
-
-COPY_OF_TARGET = "a copy of the target"
+from margrave.tables.targets import Target
+from margrave.tables.terms.encoder import Encoder, SparseEncoder, checked_csr
+from margrave.tables.terms.learning import learn_encoder, learn_scales, nothing_left
+from margrave.tables.terms.term import Style
+from margrave.wording import listed
 
 
 @dataclass(frozen=True)
@@ -27,15 +29,7 @@ class Prepared:
     rows: Examples
     encoder: Encoder | SparseEncoder
     features: Features
-    cells: dict[str, CellCounts]
-
-    @classmethod
-    def by(cls, encoder: Encoder | SparseEncoder, rows: Examples) -> "Prepared":
-        encoded = encoder.encode(rows.X)
-        features = encoded.matrix
-        if sp.issparse(features) and 2 * features.nnz > features.shape[0] * features.shape[1]:
-            features = features.toarray()  # LIBSVM text need not be sparse, and dense products are much faster.
-        return cls(rows, encoder, features, encoded.cells)
+    findings: Findings
 
     @property
     def is_wide(self) -> bool:
@@ -45,60 +39,74 @@ class Prepared:
 
 @dataclass(frozen=True)
 class Preparer:
-    options: ColumnOptions
-    scorecard: bool
-    left_out: dict[str, str] = field(default_factory=dict)  # with the reasons
-    spellings: Spellings = field(default_factory=dict)  # of the text that the first pass has parsed
-    total_rows: int | None = None  # where the rows are a sample
-    first_index: int | None = None  # of LIBSVM text
+    """All that is decided before the rows are split."""
+
+    roles: Roles
+    target: Target
+    columns: tuple[Column, ...]
+    style: Style
+    required: tuple[str, ...]  # A row that lacks one of these is left out.
+    first_index: int | None  # of LIBSVM text
 
     @classmethod
-    def of(cls, settings: Settings, source: Source, roles: Roles) -> "Preparer":
-        drop = [settings.drop] if isinstance(settings.drop, str) else settings.drop or ()
-        asked = [*(settings.kinds or {}).items(), *((name, "ignore") for name in drop)]
-        if source.matrix is not None and (asked or settings.scorecard):
-            raise InputError("Sparse input has no named columns to drop, bin or read in another way.")
-        kinds = {name: kind for names, kind in asked for name in find_columns(source.columns.columns, [names])}
-        if taken := [name for name in kinds if name in roles.columns and kinds[name] != "ignore"]:
-            raise InputError(f"The column {taken[0]!r} is no input ({roles.columns[taken[0]]}), so it takes no kind.")
-        kinds = {name: kind for name, kind in kinds.items() if name not in roles.columns}
-        degree = 1 if settings.kernel == "poly" else settings.degree or 1
-        options = ColumnOptions(kinds, settings.scale, degree, is_unpenalised(settings))
-        return cls(options, settings.scorecard, first_index=source.first_index)
+    def of(
+        cls, settings: Settings, recipe: Recipe, survey: Survey, target: Target, found: Findings
+    ) -> tuple["Preparer", Examples]:
+        """With the rows of the survey's sample."""
+        source, roles, degree = survey.sample, survey.roles, 1 if settings.kernel == "poly" else settings.degree or 1
+        style = Style(settings.scale, degree, is_unpenalised(settings), settings.scorecard)
+        style = replace(style, weights_are_rows=settings.weight_type == "frequency")
+        if survey.partitions:
+            style = replace(style, total_rows=survey.rows, extremes=survey.extremes)
+        if source.matrix is not None:
+            if degree > 1:
+                raise InputError("Sparse input has no polynomial features. Try --model svm --kernel poly.")
+            rows = roles.examples(source, checked_csr(source.matrix), target, found)
+            return cls(roles, target, (), style, (), source.first_index), rows
+
+        columns, X = recipe.decided(source, roles, style.scorecard, survey.rows, found)
+        if not X.values:
+            raise nothing_left(columns)
+        rows = roles.examples(source, X, target, found, survey.sample_tickets)
+        copies = [
+            name
+            for name in X.values
+            if not recipe.kind_of(name) and target.is_repeated_by(rows.X.values[name], rows.codes)
+        ]
+        # A copy stays if nothing else is left, or if an unpenalised fit will call it separation.
+        if copies and len(copies) < len(X.values) and not style.textbook:
+            columns = [Column(each.name, "ignore", reason="copy") if each.name in copies else each for each in columns]
+            rows = replace(rows, X=replace(rows.X, values={k: v for k, v in rows.X.values.items() if k not in copies}))
+        wanted = (each.name for each in columns if each.kind != "ignore" and (each.terms != () or style.scorecard))
+        required = tuple(wanted) if needs_complete_rows(settings) else ()
+        rows = rows.complete(required, found)
+        if required and not target.multilabel and len(np.unique(rows.codes)) < len(target.classes):
+            gaps = next((each.examples for each in found if each.kind == "incomplete"), ())
+            if gaps:
+                raise InputError(
+                    f"A class has no complete row, for values are missing in {listed(gaps)}. "
+                    "Leave those columns out with --drop, or give --missing flag."
+                )
+        counts = rows.weights if style.weights_are_rows else None
+        decided = columns if style.scorecard else [recipe.with_reference(each, rows.X, counts) for each in columns]
+        return cls(roles, target, tuple(decided), style, required, None), rows
+
+    def examples(self, source: Source, tickets: Any, found: Findings) -> Examples:
+        """Further rows of the same table."""
+        X = parse((each for each in self.columns if each.kind != "ignore"), source.columns, source.spellings, found)
+        return self.roles.examples(source, X, self.target, found, tickets).complete(self.required, found)
 
     def __call__(self, rows: Examples) -> Prepared:
-        return Prepared.by(self.encoder(rows), rows)
-
-    def first_pass(self, rows: Examples, target: Target) -> tuple["Preparer", Prepared]:
-        """What prepares any part of `rows` from here on, and all of them prepared."""
-        encoder = self.encoder(rows)
-        if not isinstance(encoder, Encoder):
-            return self, Prepared.by(encoder, rows)
-        later = replace(self, left_out=self._leaks(encoder, rows, target), spellings=encoder.spellings)
-        rows = replace(rows, X=encoder.parsed(rows.X))
-        return later, later(rows) if COPY_OF_TARGET in later.left_out.values() else Prepared.by(encoder, rows)
-
-    def encoder(self, rows: Examples) -> Encoder | SparseEncoder:
-        X = rows.X.drop(pl.selectors.by_name(self.left_out)) if self.left_out else rows.X
-        options = replace(self.options, kinds={k: v for k, v in self.options.kinds.items() if k not in self.left_out})
         encoder: Encoder | SparseEncoder
-        if self.scorecard:
-            encoder = learn_bins(X, rows.codes == 1, options, rows.weights)
+        if self.columns:
+            encoder = learn_encoder(self.columns, rows.X, rows.codes, rows.weights, self.style)
         else:
-            encoder = learn_encoder(X, options, rows.weights, self.total_rows)
-        if not isinstance(encoder, Encoder):
-            return replace(encoder, first_index=self.first_index)
-        spellings = {name: self.spellings.get(name, found) for name, found in encoder.spellings.items()}
-        return replace(encoder, ignored=self.left_out | encoder.ignored, spellings=spellings)
+            encoder = learn_scales(rows.X, self.style, self.first_index)
+        features = encoder.encode(rows.X, found := Findings())
+        if sp.issparse(features) and 2 * features.nnz > features.shape[0] * features.shape[1]:
+            features = features.toarray()  # LIBSVM text need not be sparse, and dense products are much faster.
+        return Prepared(rows, encoder, features, found)
 
-    def _leaks(self, encoder: Encoder, rows: Examples, target: Target) -> dict[str, str]:
-        """IDs and copies of the target, which are plain to see in all the rows and not always in a part.
-
-        A copy stays if it was asked for, if nothing else is left, or if an unpenalised fit will call it separation.
-        """
-        left_out = {name: reason for name, reason in encoder.ignored.items() if reason.startswith("an ID")}
-        unasked = (name for name in encoder.names if name not in self.options.kinds)
-        copies = [name for name in unasked if repeats_target(rows.X[name], rows.codes, target)]
-        if len(copies) < len(encoder.names) and not self.options.reference:
-            left_out |= dict.fromkeys(copies, COPY_OF_TARGET)
-        return left_out
+    def following(self, data: Prepared) -> "Preparer":
+        """With the decisions that were learned from `data` fixed."""
+        return replace(self, columns=getattr(data.encoder, "columns", ()))

@@ -1,58 +1,28 @@
 """Which rows are held out for testing, and the folds of the others.
 
-Rows that belong together, as duplicates or as members of one group, form a unit, and a unit is never divided.
+Rows that belong together, as copies or as members of one group, form a unit, and a unit is never divided.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
 
 from margrave.arrays import Bools, Floats, Ints
+from margrave.tables.examples import Examples
+from margrave.tables.training.units import mixed, numbered
 
 Folds = list[tuple[Ints, Ints]]
 
 _FEWEST_TEST_ROWS = 4
 _FEWEST_UNITS_TO_TEST = 3  # of a class: one for the test, and two so that folds can hold one out
 _LARGEST_TEST_UNIT = 0.4  # as a share of the rows
-_FEW_PATTERNS = 50
-_ROWS_A_PATTERN = 4
-_DISAGREEMENT_OF_PATTERNS = 0.25  # as a share of that between any two rows
 
 
-def numbered(keys: np.ndarray) -> Ints:
-    """Equal keys get equal numbers, in order of first appearance, so how a file spells them does not matter."""
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    return np.asarray(np.argsort(np.argsort(first))[inverse])
-
-
-def are_patterns(twins: Ints, codes: Ints) -> bool:
-    """Whether the columns allow so few different rows that equal ones are no copies: new rows will equal them too.
-
-    Copies share their label. Rows that are equal by chance differ in it, if less often than any two rows do.
-    """
-    distinct = int(twins.max()) + 1
-    if len(twins) < _ROWS_A_PATTERN * distinct:
-        return False
-    classes = _strata(codes)
-    by_chance = _disagreement(np.zeros_like(twins), classes)
-    return distinct < _FEW_PATTERNS or _disagreement(twins, classes) > _DISAGREEMENT_OF_PATTERNS * by_chance
-
-
-def _disagreement(units: Ints, classes: Ints) -> float:
-    """The chance that a row differs in class from another of its unit."""
-    cells = numbered(units * (classes.max() + 1) + classes)
-    in_unit, in_cell = np.bincount(units)[units], np.bincount(cells)[cells]
-    return float(np.mean((in_unit - in_cell) / np.maximum(in_unit - 1, 1)))
-
-
-def joined(first: Ints, second: Ints) -> Ints:
-    """The smallest units that divide neither those of `first` nor those of `second`."""
-    offset = int(first.max()) + 1
-    size = offset + int(second.max()) + 1
-    links = sp.coo_array((np.ones(len(first)), (first, second + offset)), shape=(size, size))
-    return numbered(connected_components(links, directed=False)[1][first])
+def splitter_for(rows: Examples, seed: int) -> "RandomSplitter | TimeSplitter":
+    if rows.times is not None:
+        return TimeSplitter(rows.codes, rows.times)
+    assert rows.units is not None and rows.tickets is not None
+    return RandomSplitter(rows.codes, rows.units, mixed(rows.tickets ^ mixed([seed])))
 
 
 @dataclass(frozen=True)
@@ -61,7 +31,7 @@ class RandomSplitter:
 
     codes: Ints
     units: Ints
-    seed: int
+    draws: Ints  # a random number for each row
 
     def test_rows(self, share: float) -> Bools:
         rows = np.arange(len(self.units))
@@ -81,15 +51,15 @@ class RandomSplitter:
 
     def _positions(self, rows: Ints) -> tuple[Floats, Ints]:
         """For each row: how far along its class's shuffled rows its unit lies, from 0 to 1; and that class's units."""
-        units, strata = numbered(self.units[rows]), _strata(self.codes[rows])
-        sizes = np.bincount(units)
-        stratum = np.full(len(sizes), strata.max())
+        units, strata = numbered(self.units[rows] + 1), _strata(self.codes[rows])
+        stratum, draws = np.full(units.max() + 1, strata.max()), np.zeros(units.max() + 1, np.uint64)
         np.minimum.at(stratum, units, strata)
-        order = np.lexsort((np.random.default_rng(self.seed).random(len(sizes)), stratum))
-        totals = np.bincount(stratum, sizes)
-        before = (np.cumsum(totals) - totals)[stratum[order]]
-        position = np.empty(len(sizes))
-        position[order] = (np.cumsum(sizes[order]) - sizes[order] / 2 - before) / totals[stratum[order]]
+        np.add.at(draws, units, self.draws[rows])
+        # A unit goes with its rarest class, and takes room both by its rows of that class and by all its rows.
+        counts = np.bincount(units), np.bincount(units, strata == stratum[units])
+        sizes = sum(each / np.bincount(stratum, each)[stratum] for each in counts) / 2
+        order, position = np.lexsort((draws, stratum)), np.empty(len(draws))
+        position[order] = (np.cumsum(np.asarray(sizes)[order]) - np.asarray(sizes)[order] / 2 + 1e-9) % 1
         return position[units], np.bincount(stratum)[stratum][units]
 
 
