@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from margrave.formats.model_file import save as save
     from margrave.problems.certificate import Certificate as Certificate
     from margrave.tables.classifier import TableClassifier as TableClassifier
+    from margrave.tables.reading.layout import ReadOptions as ReadOptions
 
 __version__ = "0.1.0"
 
@@ -36,6 +37,7 @@ _MODULE_OF = {
     "LogisticRegression": "estimators.logistic",
     "LogisticRegressionCV": "estimators.logistic_cv",
     "NotSeparableError": "errors",
+    "ReadOptions": "tables.reading.layout",
     "SVC": "estimators.svc",
     "SVCCV": "estimators.svc_cv",
     "SeparationWarning": "errors",

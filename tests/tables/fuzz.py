@@ -32,6 +32,7 @@ with atheris.instrument_imports(include=["margrave.tables.reading", "margrave.ta
     from margrave.tables.reading.layout import Layout, ReadOptions, Request
     from margrave.tables.reading.records import Dialect
 
+from tests.tables.support import spelled_source
 from tests.tables.test_formats import ARFF
 from tests.tables.test_reading import HEADER, SAVED_AS
 
@@ -82,6 +83,7 @@ def table(data, path):
     path.write_bytes(content)
     with one_line_errors():
         found = read_table(path, options, like, ["late"])
+        spelled_source(found.frame, options, layout=found.layout)
         assert found.frame.height and tuple(found.frame.columns) == found.layout.names
 
 
@@ -92,7 +94,7 @@ def cells(data, path):
     csv.writer(content := io.StringIO()).writerows([["n", "text", "x"], *body, ["-1", "end", "2"]])
     path.write_text(content.getvalue(), "utf-8", newline="")
     source.BLOCK_BYTES = settings(data)[2]
-    found = read_table(path, ReadOptions(",", header=True, skip_rows=0, encoding="utf-8")).written
+    found = read_table(path, ReadOptions(",", header=True, skip_rows=0, encoding="utf-8")).frame
     assert found["text"].fill_null("").to_list() == ["plain", *texts, "end"]
 
 

@@ -1,5 +1,4 @@
 import numpy as np
-import polars as pl
 import scipy.sparse as sp
 
 from margrave.tables.columns.frames import as_frame
@@ -39,7 +38,3 @@ def dense(matrix):
 def features(encoder, X):
     """Each feature's values, by its name."""
     return {each.name: column for each, column in zip(encoder.features, dense(encoder.encode(X)).T, strict=True)}
-
-
-def as_text(frame):
-    return frame.cast(pl.String)

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
-from margrave.tables.columns.cells import common_unit, days, levels, numbers
+from margrave.tables.columns.cells import days, folded, hours, numbers, spelled
 
 NUMBERS = {
     **dict.fromkeys(["1200", " 1,200 ", "1 200", "1\u202f200,0", "1'200", "1.200,00", "１２００", "1.2E3"], 1200),
@@ -47,11 +47,32 @@ def test_what_is_not_a_date(cell):
 
 def test_levels_survive_and_spacing_and_case_do_not_split_them():
     cells = pl.Series(["None", "NA", "01234", "Owner ", "owner", "New\u00a0 York", "Jose\u0301", "2.0", " ", "?"])
-    assert levels(cells).to_list() == ["none", "na", "01234", "owner", "owner", "new york", "josé", "2", None, None]
-    assert levels(pl.Series([2.0, float("nan")])).to_list() == ["2", None]
+    keys = folded(spelled(cells), exact=True).to_list()
+    assert keys == ["none", "na", "01234", "owner", "owner", "new york", "josé", "2", None, None]
+    assert spelled(pl.Series([2.0, float("nan")])).to_list() == ["2", None]
+    assert folded(pl.Series(["01234", "1.50", "0", "0x1"]), exact=False).to_list() == ["1234", "1.5", "0", "0x1"]
 
 
-def test_thousands_and_millions_are_multiplied_out_and_are_no_unit():
+def test_thousands_and_millions_are_multiplied_out():
     cells = pl.Series(["450", "45k", "$1.2M", "3.5万", "2万元", "1亿", "2 m", "5 kg"])
     assert numbers(cells).to_list() == [450, 45e3, 1.2e6, 35e3, 2e4, 1e8, None, None]
-    assert common_unit(cells[:6]) == ""
+
+
+@pytest.mark.parametrize(
+    ("cell", "meant"),
+    [
+        ("Dec-15", datetime(2015, 12, 1)),
+        ("2021年1月", datetime(2021, 1, 1)),
+        ("2021-03", datetime(2021, 3, 1)),
+        ("2023年1月1日 9时5分", datetime(2023, 1, 1, 9, 5)),
+        ("2023/1/1 下午3:05:07", datetime(2023, 1, 1, 15, 5, 7)),
+        ("2023/1/1 上午12:30", datetime(2023, 1, 1, 0, 30)),
+    ],
+)
+def test_months_and_chinese_clocks(cell, meant):
+    assert days(pl.Series([cell])).item() == pytest.approx(meant.replace(tzinfo=UTC).timestamp() / 86400, abs=1e-9)
+
+
+def test_times_of_day():
+    cells = pl.Series("at", ["9:30", "09:30:00", "9:30 PM", "下午3点", "12:00 am", "25:00", "930"])
+    assert hours(cells).to_list() == [9.5, 9.5, 21.5, 15, 0, None, None]

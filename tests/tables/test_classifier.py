@@ -15,7 +15,7 @@ import margrave
 from margrave import InputError, LeakWarning, TableClassifier
 from margrave.tables.training import cautions, choosing, shortcuts
 
-pytestmark = pytest.mark.filterwarnings("ignore::margrave.errors.LeakWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::margrave.errors.LeakWarning", "ignore::margrave.errors.DataWarning")
 
 
 def loans(rows=400, seed=0):
@@ -89,7 +89,7 @@ def test_copies_under_new_ids_do_not_flatter_the_test():
     noise = pl.DataFrame(random.normal(size=(150, 8))).with_columns(y=random.integers(2, size=150))
     result = TableClassifier("svm", C=100, gamma=5).fit(pl.concat([noise] * 4).with_row_index("id"), "y").result_
     assert result.evaluation.accuracy < 0.75
-    assert any("450 duplicate rows" in note for note in result.notes)
+    assert any("450 rows that repeat another" in note for note in result.notes)
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_times_may_be_written_day_first():
 
 def test_an_id_that_repeats_points_to_groups():
     frame = loans().with_columns(customer_id=pl.int_range(400) // 4)
-    assert "--group" in " ".join(TableClassifier(C=1).fit(frame, "outcome").result_.notes)
+    assert "groups=" in " ".join(TableClassifier(C=1).fit(frame, "outcome").result_.notes)
     assert not TableClassifier(C=1).fit(frame, "outcome", groups="customer_id").result_.notes
 
 
@@ -249,7 +249,7 @@ def test_the_notebook_view():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"gamma": 1}, "--gamma needs --model svm"),
+        ({"gamma": 1}, 'gamma= needs model="svm"'),
         ({"model": "svm", "gamma": 1, "sigma": 1}, "together"),
         ({"recall": 95}, "at most 1"),
         ({"recall": 0.9, "threshold": 0.5}, "one goal"),
@@ -312,7 +312,7 @@ def test_text_that_is_parsed_once_keeps_its_spelling_and_its_unreadable_cells():
     )
     clean, model = (TableClassifier(C=1, refit=False).fit(rows, "outcome") for rows in (frame, typed))
     np.testing.assert_allclose(model.predict_proba(typed), clean.predict_proba(frame), atol=1e-9)
-    assert model.model_.encoder.spellings.items() >= {"income": ",", "opened": "dmy"}.items()
+    assert [model.model_.encoder.used[name].spelling for name in ("income", "opened")] == [",", "dmy"]
     typed[0, "age"] = "#REF!"
     assert "1 unreadable" in TableClassifier(C=1).fit(typed, "outcome").result_.training.columns[1].detail
 
@@ -321,3 +321,43 @@ def test_the_targets_name_shows_that_a_row_of_numbers_is_the_header(tmp_path):
     rows = "".join(f"{n % 7},{n % 5},{n % 3},{'ab'[n % 2]}\n" for n in range(40))
     (tmp_path / "t").write_text("450,520,610,kind\n" + rows)
     assert TableClassifier(C=1).fit(tmp_path / "t", "kind").model_.encoder.names == ("450", "520", "610")
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "boolean", "category", object])
+def test_a_target_column_of_pandas_keeps_its_type(dtype):
+    frame = loans().to_pandas()
+    frame["outcome"] = (frame["outcome"] == "bad").astype(int).astype(dtype)
+    for y in ("outcome", frame["outcome"]):
+        assert (TableClassifier(C=1).fit(frame, y).predict(frame) == frame["outcome"].to_numpy()).mean() > 0.7
+
+
+def test_tags_as_a_target_are_several_labels():
+    frame = loans().drop("outcome")
+    flags = frame.select(old=pl.col("age") > 50, poor=pl.col("income") < 40_000)
+    cells = [
+        ";".join(name for name in sorted(row, reverse=n % 2) if row[name]) for n, row in enumerate(flags.to_dicts())
+    ]
+    tagged = TableClassifier(C=1, kinds={"y": "tags"}).fit(frame.with_columns(y=pl.Series(cells)), "y")
+    columns = TableClassifier(C=1).fit(frame.hstack(flags), ["old", "poor"])
+    assert tagged.predict_frame(frame).equals(columns.predict_frame(frame))
+
+
+def test_a_test_table_that_shares_groups_is_refused():
+    frame = loans().with_columns(clinic=pl.int_range(400) // 20)
+    assert (
+        TableClassifier(C=1).fit(frame[:300], "outcome", groups="clinic", test=frame[300:]).result_.evaluation.rows
+        == 100
+    )
+    with pytest.raises(InputError, match="share 1 group"):
+        TableClassifier(C=1).fit(frame[:310], "outcome", groups="clinic", test=frame[310:])
+
+
+def test_one_record_and_a_text_that_is_no_path():
+    frame = loans().to_pandas()
+    model = TableClassifier(C=1).fit(frame, "outcome")
+    for record in (frame.iloc[3], frame.iloc[3].to_dict()):
+        np.testing.assert_allclose(model.predict_proba(record), model.predict_proba(frame)[3:4])
+    with pytest.raises(InputError, match=r"pass it in a list"):
+        model.predict("win cash now")
+    with pytest.raises(InputError, match="y=2 names no column"):
+        TableClassifier().fit(frame, 2)

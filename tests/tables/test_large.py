@@ -6,10 +6,13 @@ from benchmarks.clicks import write_clicks
 from margrave import InputError, LinearSVC, LogisticRegression, TableClassifier
 from margrave.tables.large import stores, survey
 
+pytestmark = pytest.mark.filterwarnings("ignore::margrave.errors.DataWarning")
+
 
 @pytest.fixture(autouse=True)
 def small_memory(monkeypatch):
     monkeypatch.setattr(survey, "SAMPLED_ROWS", 3000)
+    monkeypatch.setattr(survey, "WHOLE_CELLS", 0)
     monkeypatch.setattr(stores, "_ENTRIES_A_BLOCK", 30_000)
 
 
@@ -26,7 +29,7 @@ def folder(tmp_path_factory):
 
 def assert_solved_on_all_rows(model, folder, estimator):
     log = pl.read_parquet(folder / "*.parquet")
-    direct = estimator.fit(model.model_.encoder.encode(log).matrix, log["clicked"].to_numpy())
+    direct = estimator.fit(model.model_.encoder.encode(log), log["clicked"].to_numpy())
     assert model.certificate_.converged
     assert model.certificate_.objective == pytest.approx(direct.certificate_.objective, rel=2e-6)
 
@@ -60,5 +63,5 @@ def test_a_cluster_gives_the_same_model(folder, cluster):
 
 
 def test_what_needs_memory_is_refused(folder):
-    with pytest.raises(InputError, match="--scorecard needs the rows in memory"):
+    with pytest.raises(InputError, match="scorecard=True needs the rows in memory"):
         TableClassifier(scorecard=True).fit(f"{folder}/*.parquet", "clicked")

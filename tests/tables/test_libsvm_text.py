@@ -103,7 +103,7 @@ def test_a_file_to_score_is_numbered_as_the_training_file_was(tmp_path, X):
 def test_an_index_of_0_that_training_lacked_needs_an_option(tmp_path, X):
     model = TableClassifier(C=10).fit(written(tmp_path / "train", X, zero_based=False))
     new = written(tmp_path / "new", X)
-    with pytest.raises(InputError, match="--first-index"):
+    with pytest.raises(InputError, match="first_index=1"):
         model.predict(new)
     for first_index, rows in ((0, X), (1, np.roll(X * [0, 1, 1, 1], -1, axis=1))):
         scored = Predictions(model.model_, new, read_options=ReadOptions(first_index=first_index))

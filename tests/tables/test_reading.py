@@ -13,13 +13,18 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from margrave.errors import InputError
+import margrave
+from margrave import InputError, TableClassifier
 from margrave.tables.columns.cells import numbers
-from margrave.tables.columns.learning import learn_encoder
+from margrave.tables.columns.spelling import respelled
+from margrave.tables.examples import target_names
 from margrave.tables.reading import source
 from margrave.tables.reading.files import partitions, read_batches, read_table
 from margrave.tables.reading.layout import ReadOptions
 from margrave.tables.sources import training_source
+from tests.tables.support import spelled_source
+
+pytestmark = pytest.mark.filterwarnings("ignore::margrave.errors.DataWarning")
 
 CLEAN = """city,opened,income,rate,late
 Oslo,2024-01-31,1234.5,0.25,no
@@ -129,15 +134,12 @@ def small_blocks(monkeypatch):
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
-def test_a_file_as_people_save_it_gives_the_features_of_the_clean_file(saved, form):
-    clean = read_table(saved(CLEAN))
-    encoder = learn_encoder(clean.frame)
-    expected = encoder.encode(clean.frame).matrix
-    path = saved(SAVED_AS[form])
-
-    trained = read_table(path).frame
-    np.testing.assert_allclose(learn_encoder(trained).encode(trained).matrix, expected)
-    np.testing.assert_allclose(encoder.encode(read_table(path, like=clean.layout).frame).matrix, expected)
+def test_a_file_as_people_save_it_gives_the_model_and_the_scores_of_the_clean_file(saved, form):
+    clean, other = saved(CLEAN, "clean"), saved(SAVED_AS[form])
+    model = TableClassifier(C=1).fit(clean, "late")
+    expected = model.predict_proba(clean)
+    np.testing.assert_allclose(model.predict_proba(other), expected)
+    np.testing.assert_allclose(TableClassifier(C=1).fit(other, "late").predict_proba(clean), expected)
 
 
 def test_all_that_is_skipped_or_changed_is_counted(saved):
@@ -148,10 +150,8 @@ def test_all_that_is_skipped_or_changed_is_counted(saved):
         "Skipped 1 row of totals, labelled 'Total'.",
         "Skipped 1 empty row.",
         "Filled 1 short row with missing values.",
-        "Read 9 cells as decimal commas.",
-        "Read 6 cells as dates with the day first.",
     }
-    assert table.written["income"][0] == "1.234,5"
+    assert table.frame["income"][0] == "1.234,5"
     assert read_table(saved(CLEAN)).notes == ()
 
 
@@ -255,10 +255,9 @@ def test_header_or_none(saved, text, names):
     ],
 )
 def test_one_row_to_score_is_read_as_the_training_file_was(saved, training, text):
-    trained = read_table(saved(training))
-    frame = read_table(saved(text), like=trained.layout, optional=["late"]).frame
-    values = learn_encoder(trained.frame.drop("late")).values(frame)
-    assert [cells.item() for cells in values.values()] == ["lima", (date(2024, 2, 3) - date(1970, 1, 1)).days, 7, 1.125]
+    model = TableClassifier(C=1).fit(saved(training), "late")
+    meant = {"city": "Lima", "opened": date(2024, 2, 3), "income": 7, "rate": 1.125}
+    np.testing.assert_allclose(model.predict_proba(saved(text)), model.predict_proba(meant))
 
 
 @pytest.mark.parametrize("text", ["Hi, are you free; or not?\n", "ham\tHi, are you free; or not?\n"])
@@ -282,9 +281,11 @@ def test_a_level_that_looks_like_a_number_is_not_respelled_when_scored(saved):
     ],
 )
 def test_an_ambiguity_names_the_option_that_settles_it(saved, text, option, settled):
+    table = read_table(saved(text))
     with pytest.raises(InputError, match=f"'x'.*--{next(iter(option))}"):
-        read_table(saved(text))
-    assert read_table(saved(text), ReadOptions(**option)).frame["x"][0] == settled
+        spelled_source(table.frame, layout=table.layout)
+    spelling = spelled_source(table.frame, ReadOptions(**option), layout=table.layout).spellings["x"]
+    assert respelled(table.frame["x"], spelling)[0] == settled
 
 
 def test_workbook_cells_keep_every_digit_and_leading_zero(saved):
@@ -331,22 +332,22 @@ def test_partitions_may_be_empty_or_of_mixed_formats(saved, tmp_path):
     for name, content in {"a": CLEAN, "b": HEADER + "\n", "c": "", "d": SAVED_AS["parquet"]}.items():
         saved(content, f"part-{name}")
     parts = partitions(str(tmp_path / "part-*"))
-    assert sum(table.frame.height for part in parts for table in part.batches()) == 10
+    assert sum(table.frame.height for part in parts for table in read_batches(part, may_be_empty=True)) == 10
 
 
-def test_standard_input_is_scored_without_the_heavy_libraries():
+def test_standard_input_is_scored_without_the_heavy_libraries(saved, tmp_path):
+    margrave.save(TableClassifier(C=1).fit(saved(CLEAN), "late"), tmp_path / "m")
     script = """
 import sys
-from margrave.tables.columns.cells import numbers
-from margrave.tables.columns.learning import learn_encoder
-from margrave.tables.libsvm_text import is_libsvm
-from margrave.tables.reading.files import read_table
-assert not is_libsvm("-")
-frame = read_table("-").frame
-print(learn_encoder(frame).encode(frame).matrix.shape, {"numba", "sklearn", "scipy", "pandas"} & set(sys.modules))
+from margrave.cli.main import main
+try:
+    main()
+finally:
+    print({"numba", "sklearn", "scipy", "pandas"} & set(sys.modules))
 """
-    done = subprocess.run([sys.executable, "-c", script], input=SAVED_AS["gzip"], capture_output=True, check=True)
-    assert done.stdout.decode().strip() == "(5, 8) set()"
+    command = [sys.executable, "-c", script, "predict", tmp_path / "m", "-"]
+    lines = subprocess.run(command, input=SAVED_AS["gzip"], capture_output=True, check=True).stdout.splitlines()
+    assert len(lines) == 7 and lines[-1] == b"set()"
 
 
 def test_published_files(data):
@@ -354,7 +355,7 @@ def test_published_files(data):
     assert read_table(data / "openrice.test.tsv.gz").frame.shape == (999, 2)
     adult = read_table(data / "adult.test.csv.gz").frame
     assert adult.shape == (16281, 15)
-    assert learn_encoder(adult).encode(adult).cells["column_2"].missing == 963
+    assert (adult["column_2"].str.strip_chars() == "?").sum() == 963
 
 
 @pytest.mark.parametrize("title", ["Loans by branch, March", "Loans, 2024", "贷款明细表,单位：元"])
@@ -452,7 +453,7 @@ def test_a_quoted_message_to_score_is_one_cell(saved, text):
 )
 def test_the_row_with_the_name_of_the_target_is_the_header(saved, head, target, names):
     path = saved(head + "".join(f"{n}.5,{n % 3},{['no', 'yes'][n % 2]}\n" for n in range(12)))
-    trained = training_source(path, target, ReadOptions())
+    trained = training_source(path, target_names(target), ReadOptions())
     assert trained.columns.columns == names and trained.columns.height == 12
     assert read_table(path, like=trained.layout, optional=names[-1:]).frame.equals(trained.columns)
 

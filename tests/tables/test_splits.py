@@ -1,14 +1,20 @@
 import numpy as np
 import pytest
 
+from margrave.tables.columns.column import Parsed
 from margrave.tables.examples import Examples
-from margrave.tables.training.holdout import plan_holdout
+from margrave.tables.findings import Findings
 from margrave.tables.training.splits import RandomSplitter, TimeSplitter
+from margrave.tables.training.units import Copies, mixed, units_of
 
 
 def splitter_of(codes, keys=None, groups=None):
+    """Rows with equal keys are equal in each of three columns. Keys may also be the columns themselves."""
     keys = np.arange(len(codes)) if keys is None else keys
-    return plan_holdout(Examples(None, codes, groups=groups), keys, seed=0).splitter
+    columns = [keys] * 3 if keys.ndim == 1 else keys.T
+    X = Parsed({f"x{k}": column.astype(float) for k, column in enumerate(columns)}, len(codes))
+    rows = Examples(X, codes, groups=None if groups is None else groups.astype(np.uint64) + 1)
+    return RandomSplitter(codes, units_of(rows, *Copies.of(rows), Findings()), mixed(np.arange(len(codes))))
 
 
 def assert_undivided(splitter, *families):
@@ -50,8 +56,22 @@ def test_many_rows_to_a_pattern_are_copies_only_if_they_share_their_label():
     random = np.random.default_rng(0)
     keys, rates = random.integers(100, size=20_000), random.uniform(0, 0.1, 100)
     by_chance = (random.random(len(keys)) < rates[keys]).astype(int)
-    assert len(set(keys[splitter_of(by_chance, keys).test_rows(0.2)])) == 100
-    assert_undivided(splitter_of(keys % 2, keys), keys)
+    digits = np.column_stack(divmod(keys, 10))
+    assert len(set(keys[splitter_of(by_chance, digits).test_rows(0.2)])) == 100
+    assert_undivided(splitter_of(keys % 2, digits), keys)
+
+
+def test_a_large_block_of_equal_rows_is_divided_so_each_class_keeps_its_share():
+    keys, codes = np.maximum(np.arange(4000), 3000), (np.arange(4000) % 15 == 0).astype(int)
+    keys = np.where(np.arange(4000) < 3000, 0, keys)
+    test = splitter_of(codes, keys).test_rows(0.2)
+    assert np.bincount(codes[test]) / np.bincount(codes) == pytest.approx([0.2, 0.2], abs=0.01)
+
+
+def test_chance_twins_do_not_chain_groups_together():
+    random = np.random.default_rng(0)
+    columns, groups = random.integers(8, size=(3000, 3)), np.arange(3000) // 100
+    assert_undivided(splitter_of(random.integers(2, size=3000), columns, groups), groups)
 
 
 def test_time_splits_only_look_forward():
@@ -66,6 +86,6 @@ def test_time_splits_only_look_forward():
 
 def test_a_class_of_one_row_is_always_trained_on():
     codes = np.repeat([0, 1, 2], [50, 50, 1])
-    splitter = RandomSplitter(codes, np.arange(101), seed=0)
+    splitter = splitter_of(codes)
     assert not splitter.test_rows(0.2)[100]
     assert [100 in train for train, _ in splitter.folds(np.arange(101), 5)] == [True] * 5

@@ -4,11 +4,17 @@ import polars as pl
 import pytest
 
 from margrave import InputError
-from margrave.tables.targets import LabelReader, label_counts, learn_target
+from margrave.tables.findings import Findings
+from margrave.tables.targets import label_counts, learn_target
 
 
 def target_of(counts, positive=None):
-    return learn_target({"y": Counter(counts)}, positive, from_file=True)
+    return learn_target({"y": Counter(counts)}, None, positive, Findings(), from_file=True)
+
+
+def read(target, cells):
+    codes = target.codes(pl.DataFrame({"y": cells}), found := Findings())
+    return codes.tolist(), " ".join(finding.sentence() for finding in found)
 
 
 @pytest.mark.parametrize(
@@ -19,6 +25,9 @@ def target_of(counts, positive=None):
         ({"good": 1, "bad": 9}, "bad"),
         ({"+1": 9, "-1": 1}, 1),
         ({"1": 7, "2": 3}, 2),
+        ({"fire": 9, "not fire": 1}, "fire"),
+        ({"patient": 9, "control": 1}, "patient"),
+        ({"患病": 9, "未患病": 1}, "患病"),
         ({"cat": 3, "dog": 7}, "cat"),
     ],
 )
@@ -31,21 +40,29 @@ def test_the_usual_positive_class_and_the_one_asked_for(counts, positive):
 def test_spellings_merge_and_blanks_are_counted():
     cells = ["Yes", "Yes", " yes", "NO", "NO", "no ", None, "?", "NA"]
     target = target_of(Counter(filter(None, cells)))
-    reader = LabelReader(target)
     assert target.classes.tolist() == ["NO", "Yes"]
-    assert reader.codes(pl.DataFrame({"y": cells})).tolist() == [1, 1, 1, 0, 0, 0, -1, -1, -1]
-    assert "Left out 3 rows with no label." in reader.notes()
+    codes, notes = read(target, cells)
+    assert codes == [1, 1, 1, 0, 0, 0, -1, -1, -1] and "Left out 3 rows with no label ('?', 'NA')." in notes
 
 
-@pytest.mark.parametrize("labels", [["APAC", "EU", "LATAM", "NA"], ["AA", "Aa", "aa"], ["01", "1", "2"], ["None", "a"]])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["APAC", "EU", "LATAM", "NA"],
+        ["AA", "Aa", "aa"],
+        ["01", "1", "2"],
+        ["None", "a"],
+        ["+", "-", "0"],
+        ["a", "b", "null"],
+    ],
+)
 def test_distinct_classes_survive(labels):
     assert sorted(target_of(dict.fromkeys(labels, 5)).classes.tolist()) == labels
 
 
 def test_unknown_labels_are_named_and_a_full_stop_is_forgiven():
-    reader = LabelReader(target_of({"<=50K": 9, ">50K": 3}))
-    assert reader.codes(pl.DataFrame({"y": ["<=50K.", ">50K.", "retired"]})).tolist() == [0, 1, -1]
-    assert "'retired'" in reader.notes()[0] and any("'>50K.'" in note for note in reader.notes())
+    codes, notes = read(target_of({"<=50K": 9, ">50K": 3}), ["<=50K.", ">50K.", "retired"])
+    assert codes == [0, 1, -1] and "'retired'" in notes and "'>50K.'" in notes
 
 
 @pytest.mark.parametrize(
@@ -53,6 +70,8 @@ def test_unknown_labels_are_named_and_a_full_stop_is_forgiven():
     [
         ({"a": 5}, "only one class"),
         ({f"{k}.5": 9 for k in range(30)}, "continuous"),
+        ({"0.25": 9, "0.5": 9, "1": 9}, "shares"),
+        ({"a;b": 9, "b;a": 9, "a": 9, "b": 9}, "--tags"),
         ({f"c{k}": 9 for k in range(1001)}, "limit is 1,000"),
     ],
 )
@@ -63,11 +82,11 @@ def test_unusable_targets(counts, message):
 
 def test_padding_after_a_label_makes_no_new_class():
     counts = label_counts(pl.Series(["no", "yes", "yes", "yes\0\0", "\0"]))
-    assert learn_target({"y": counts}, None, from_file=True).classes.tolist() == ["no", "yes"]
+    assert learn_target({"y": counts}, None, None, Findings(), from_file=True).classes.tolist() == ["no", "yes"]
 
 
 def test_a_full_stop_a_loose_accent_or_wide_letters_make_no_new_class():
     cells = ["sé"] * 3 + ["no"] * 4 + ["se\u0301", "no.", "ｎｏ"]
     target = target_of(cells)
     assert target.classes.tolist() == ["no", "sé"]
-    assert LabelReader(target).codes(pl.DataFrame({"y": cells[-3:]})).tolist() == [1, 0, 0]
+    assert read(target, cells[-3:])[0] == [1, 0, 0]

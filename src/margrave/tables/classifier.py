@@ -105,7 +105,7 @@ class TableClassifier(Settings, ClassifierMixin, BaseEstimator):
     @property
     def settings_(self) -> Settings:
         """The parameters of the fit, with those that its recipe set."""
-        return getattr(self, "_settings", self)
+        return cast(Settings, getattr(self, "_settings", self))
 
     @property
     def recipe_(self) -> str:

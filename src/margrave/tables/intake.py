@@ -69,7 +69,7 @@ class Intake:
         encoder, options, trained = self._model.encoder, self._options, self._model.layout
         if not isinstance(encoder, Encoder):
             return {}
-        usual = {name: column.spelling for name, column in encoder.used.items()}
+        usual = encoder.usual_spellings("" if source.has_semicolons else ".")
         # Semicolons usually, but not always, go with decimal commas. A file that differs there may differ in its mark.
         if source.from_file and trained and source.has_semicolons != (trained.separator == ";"):
             usual = {name: "" if spelling in MARKS else spelling for name, spelling in usual.items()}

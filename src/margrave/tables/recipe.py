@@ -1,6 +1,8 @@
 """A recipe: the decisions that are made before a fit. Whatever it leaves open is learned from the rows."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,7 +16,7 @@ from margrave.tables.columns.spelling import IN_WORDS, Locale, find_spellings
 from margrave.tables.examples import Roles
 from margrave.tables.findings import Findings
 from margrave.tables.reading.layout import ReadOptions
-from margrave.tables.settings import Settings
+from margrave.tables.settings import Settings, option_of
 from margrave.tables.sources import Source
 from margrave.wording import listed
 
@@ -30,6 +32,10 @@ _KINDS_WITH = {
 _OF_STEPS = ("cuts", "groups", "other_group")
 
 
+def _nowhere(*keys: str) -> str:
+    return ""
+
+
 @dataclass(frozen=True)
 class Recipe:
     columns: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # fields of each `Column`
@@ -37,10 +43,23 @@ class Recipe:
     settings: Mapping[str, Any] = field(default_factory=dict)
     reading: Mapping[str, Any] = field(default_factory=dict)
     # Where in its file some keys stand, as the opening of a message; or nothing if they are not there.
-    place: Callable[..., str] = lambda *keys: ""
+    place: Callable[..., str] = _nowhere
 
     def error(self, name: str, key: str, message: str) -> InputError:
         return InputError(self.place("columns", name, key) + message)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """An error that names one of its settings, or the column of one of its roles, gets that line and key."""
+        try:
+            yield
+        except InputError as error:
+            message, options = str(error), {option_of(name): name for name in self.settings}
+            routes = [("settings", options[word]) for word in re.findall(r"--[\w-]+", message) if word in options]
+            routes += [(role,) for role, name in self.roles.items() if f"no column {name!r}" in message]
+            if routes and not message.startswith("Line "):
+                error.args = (self.place(*routes[0]) + message,)
+            raise
 
     def with_options(self, settings: Settings, source: Source, roles: Roles) -> "Recipe":
         """Under the table's own names, and with what the settings say about columns, which comes first."""

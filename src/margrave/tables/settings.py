@@ -155,7 +155,7 @@ def check_settings(settings: Settings, roles: Mapping[str, Any]) -> None:
     for name in sorted(given):
         takers = [family.name for family in FAMILIES.values() if name in family.options]
         if takers and settings.model not in takers:
-            raise InputError(f"{_option(name)} needs --model {' or '.join(takers)}.")
+            raise InputError(f"{option_of(name)} needs --model {' or '.join(takers)}.")
     if settings.probability and not 0 <= (settings.threshold or 0) <= 1:
         raise InputError(f"--threshold must be a probability, from 0 to 1, got {settings.threshold!r}.")
     schemes = families_of(settings)[0].schemes
@@ -179,7 +179,7 @@ def check_value(**values: Any) -> None:
     for name, value in values.items():
         kind, holds, description = _RULES.get(name, (object, lambda value: True, ""))
         if not (isinstance(value, kind) and holds(value)):
-            raise InputError(f"{_option(name)} must be {description}, got {value!r:.60}.")
+            raise InputError(f"{option_of(name)} must be {description}, got {value!r:.60}.")
 
 
 def _check_roles(settings: Settings, roles: set[str]) -> None:
@@ -201,7 +201,7 @@ def _check_model(settings: Settings, given: set[str]) -> None:
     conflicts += [("firth", other) for other in ("penalty", "l1_ratio", "solver", "fit_intercept", "robust")]
     for first, second in conflicts:
         if {first, second} <= given:
-            raise InputError(f"{_option(first)} and {_option(second)} cannot be used together.")
+            raise InputError(f"{option_of(first)} and {option_of(second)} cannot be used together.")
     if is_unpenalised(settings) and settings.C not in (None, math.inf):
         raise InputError("--C sets the strength of a penalty, so it cannot be used with --firth or --penalty none.")
     if settings.model == LINEAR_SVM.name and settings.penalty in ("elasticnet", "none"):
@@ -213,16 +213,16 @@ def _check_model(settings: Settings, given: set[str]) -> None:
     if "robust" in given and not is_unpenalised(settings):
         raise InputError("--robust needs an unpenalised fit. Add --C inf.")
     if not settings.scorecard and (scaling := sorted(given & {"base_score", "base_odds", "double_odds"})):
-        raise InputError(f"{_option(scaling[0])} needs --scorecard.")
+        raise InputError(f"{option_of(scaling[0])} needs --scorecard.")
     kernel = settings.kernel or "rbf"
     if foreign := [name for name, kernels in _KERNELS_WITH.items() if name in given and kernel not in kernels]:
-        raise InputError(f"{_option(foreign[0])} needs --kernel {' or '.join(_KERNELS_WITH[foreign[0]])}.")
+        raise InputError(f"{option_of(foreign[0])} needs --kernel {' or '.join(_KERNELS_WITH[foreign[0]])}.")
 
 
 def _differs(value: Any, default: Any) -> bool:
     return default is None or bool(value != default)
 
 
-def _option(name: str) -> str:
+def option_of(name: str) -> str:
     spelled = {"probability": "no-probability", "fit_intercept": "no-intercept", "scale": "no-scale"}
     return "--" + (spelled | {"random_state": "seed"}).get(name, name.replace("_", "-"))

@@ -99,7 +99,7 @@ class Target:
 
 def label_counts(column: pl.Series) -> Counter[Any]:
     """A list of tags counts as the text that joins them."""
-    return Counter(dict(_comparable(column).drop_nulls().rename("label").value_counts().iter_rows()))
+    return Counter(dict(_comparable(column).drop_nulls().rename("label").value_counts().sort("label").iter_rows()))
 
 
 def learn_target(

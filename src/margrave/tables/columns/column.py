@@ -47,7 +47,7 @@ class Column:
     spelling: str = ""
     unit: str = ""  # a word that may follow a number
     flag: bool = False  # True, yes and 1 are one value
-    exact: bool = False  # 01 and 1 are different levels
+    exact: bool = False  # 01 and 1 are different levels; a number in single precision is taken as it is stored
     missing: tuple[str, ...] = ()  # further keys that mean no level
     separator: str = ";"  # between tags
     size: int = 0  # of a vector
@@ -78,7 +78,7 @@ class Column:
             return self._levels(cells)
         if self.kind in ("text", "tags"):
             return cell.as_text(cells) if self.kind == "text" else self.tags(cells)
-        standard = respelled(cells, spelling)
+        standard = cells.cast(pl.Float64) if self.exact and cells.dtype == pl.Float32 else respelled(cells, spelling)
         if self.kind == "vector":
             values = self._vectors(cells)
             read = pl.Series(values[:, 0], nan_to_null=True)

@@ -200,6 +200,8 @@ def _kind_of_words(cells: pl.Series) -> tuple[str, str]:
         return "ignore", "id"
     if holds_tags(sample):
         return "tags", "asked"
-    if (words >= 2.5 and distinct > filled / 2) or (words >= 4 and distinct > 100) or (words >= 8 and distinct > 20):
+    # The longer the cells, the more they may repeat and still be text.
+    fewest = filled / 2 if words < 4 else min(filled / 2, 100, max(20, filled / 10 * (words < 8)))
+    if words >= 2.5 and distinct > fewest:
         return "text", "asked"
     return ("ignore", "id") if nearly_all_differ and filled >= _ROWS_TO_SPOT_AN_ID else ("category", "asked")

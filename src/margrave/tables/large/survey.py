@@ -16,6 +16,7 @@ from margrave.errors import InputError
 from margrave.runtime.progress import current_watcher
 from margrave.runtime.threads import run_all
 from margrave.tables.columns import cells as cell
+from margrave.tables.columns.column import as_lists
 from margrave.tables.columns.frames import label_series
 from margrave.tables.columns.spelling import Locale, Spellings, converted, find_spellings, respelled
 from margrave.tables.examples import Roles, target_names, with_roles
@@ -32,9 +33,8 @@ SAMPLED_ROWS = 200_000
 WHOLE_CELLS = 25_000_000
 _CELLS_A_BATCH = 4_000_000
 _MOST_NOTES = 10
-_WORDS_FOR_NUMBERS = {
-    form(word): value for word, value in (("true", 1.0), ("false", 0.0)) for form in (str, str.title, str.upper)
-}
+_FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_WORDS_FOR_NUMBERS = {form(word): value for word, value in _FLAGS.items() for form in (str, str.title, str.upper)}
 _GAPS = [form(word) for word in cell.MISSING_LEVELS + ("na", "nan") for form in (str, str.upper)] + ["NaN"]
 
 
@@ -183,22 +183,32 @@ def _observed(survey: Survey, source: Source) -> Ints:
 
 
 def _cell_keys(cells: pl.Series) -> tuple[Ints, pl.Series]:
-    """With the numbers, or the days, among the cells."""
+    """With the numbers, or the days, among the cells. A typed cell gets the key of the text that it is saved as."""
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Date, pl.Datetime):
         values = cell.days(cells) if cells.dtype.is_temporal() else cell.numbers(cells)
         return number_keys(values.to_numpy()), values
+    if cells.dtype in (pl.List, pl.Array) and cells.dtype.inner.is_numeric():  # type: ignore[attr-defined]
+        return number_keys(_first_elements(cells).to_numpy()), cells.clear()
     text = cell.as_text(cells)
     values = cell.numbers(text.cast(pl.Float64, strict=False))
     if values.null_count() > text.null_count():
         if len(special := text.is_in([*_WORDS_FOR_NUMBERS, *_GAPS]).arg_true()):
             values = values.scatter(special, text[special].replace_strict(_WORDS_FOR_NUMBERS, default=None))
             text = text.clone().scatter(special, None)
-        if text.str.contains("-", literal=True).any() and len(dates := text.str.contains(r"^\d{4}-\d").arg_true()):
-            values = values.scatter(dates, cell.days(text[dates]))
+        for mark, start, read in _TYPED_TEXT:
+            if text.str.contains(mark, literal=True).any() and len(typed := text.str.contains(start).arg_true()):
+                values = values.scatter(typed, read(text[typed]))
     is_word = (values.is_null() & text.is_not_null()).to_numpy()
     if is_word.all():
         return text.hash().to_numpy(), values
     return np.where(is_word, text.hash().to_numpy(), number_keys(values.to_numpy())), values
+
+
+def _first_elements(vectors: pl.Series) -> pl.Series:
+    return as_lists(vectors).list.first()
+
+
+_TYPED_TEXT = (("-", r"^\d{4}-\d", cell.days), (":", r"^\d\d?:\d\d", cell.hours), ("[", r"^\[", _first_elements))
 
 
 def _compacted(frame: pl.DataFrame) -> pl.DataFrame:

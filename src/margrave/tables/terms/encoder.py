@@ -102,9 +102,13 @@ class Encoder:
             raise InputError(f"{lack} {suggestion(absent[0], spare) or columns_listed(frame.columns)}")
         return pl.DataFrame({name: frame[matches[name]] for name in self.names})
 
+    def usual_spellings(self, mark: str) -> Spellings:
+        """Those of training, with this decimal mark where no cell showed one."""
+        return {name: column.spelling or mark * (column.kind == "number") for name, column in self.used.items()}
+
     def spellings_of(self, X: Any, locale: Locale | None = None) -> Spellings:
         """The training spellings hold, unless the cells as a whole say otherwise."""
-        locale = locale or Locale(usual={name: column.spelling for name, column in self.used.items()})
+        locale = locale or Locale(usual=self.usual_spellings("."))
         return find_spellings(self.inputs(X), locale, {name: column.kind for name, column in self.used.items()})
 
     def parse(self, X: Any, spellings: Spellings | None = None, found: Findings | None = None) -> Parsed:

@@ -26,7 +26,7 @@ def level_terms(column: Column, levels: Levels, lesson: Lesson) -> tuple[Column,
         buckets = 1 << min(_MOST_BUCKET_BITS, (8 * len(rows)).bit_length())  # with room for those that were missed
         return column, [Term(name, Hash(name, buckets), detail=f"very many levels, hashed into {buckets:,} buckets")]
 
-    is_reference = (tally["key"] == column.keys_of([column.reference or ""])[0]).fill_null(False).to_numpy()
+    is_reference = tally["key"].to_numpy() == column.keys_of([column.reference or ""])[0]
     reference = int(np.argmax(is_reference if is_reference.any() else rows)) if len(rows) else 0
     own = (rows >= fewest_rows(rows, 1 if style.textbook else 2 if is_sample else None)) | is_reference
     kept, rare, reference = tally.filter(own), int((~own).sum()), int(own[:reference].sum())

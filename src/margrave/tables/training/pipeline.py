@@ -67,7 +67,9 @@ class RowsInMemory:
 def train(settings: Settings, X: Any, given: dict[str, Any], options: ReadOptions, scheduler: str | None) -> Trained:
     """`given` holds the target, weight, group, time and test, each None unless the caller gave it."""
     recipe = Recipe() if settings.recipe is None else read_recipe(settings.recipe)
-    settings = Settings(**{**recipe.settings, **given_settings(settings)})
+    asked = given_settings(settings)
+    recipe = replace(recipe, settings={name: value for name, value in recipe.settings.items() if name not in asked})
+    settings = Settings(**recipe.settings, **asked)
     options = replace(options, **{key: value for key, value in recipe.reading.items() if vars(options)[key] is None})
     given = {role: recipe.roles.get(role) if value is None else value for role, value in given.items()}
     check_settings(settings, given)
@@ -135,9 +137,8 @@ def _repeating(
     named = {role: roles.named(role) for role in ("target", "weight", "group", "time")}
     if settings.scorecard and goal_of(settings):
         # The goal was met on folds with bins of their own, which fixed bins cannot give again.
-        chosen = {name: chosen[name] for name in chosen if name not in goal_of(settings)} | {
-            "threshold": model.threshold
-        }
+        chosen = {name: chosen[name] for name in chosen if name not in goal_of(settings)}
+        chosen["threshold"] = model.threshold
     if model.binary:
         chosen["positive"] = model.positive
     if isinstance(settings.class_weight, dict):

@@ -23,6 +23,8 @@ from margrave.tables.training.splits import Folds
 
 _ESTIMATORS = {LOGISTIC: LogisticRegression, LINEAR_SVM: LinearSVC, KERNEL_SVM: SVC}
 _SEARCHERS = {LOGISTIC: LogisticRegressionCV, LINEAR_SVM: LinearSVCCV, KERNEL_SVM: SVCCV}
+# The table of an unpenalised fit is worked out at the exact optimum, and the model must be the one that it shows.
+_TEXTBOOK_GAP = 1e-12
 _L1_RATIOS = {None: 0.0, "none": 0.0, "l2": 0.0, "l1": 1.0, "elasticnet": 0.5}
 
 
@@ -56,6 +58,8 @@ class Specification:
         if self.family.has_odds:
             options |= self._given("solver", "learning_rate") | {"l1_ratio": self.l1_ratio}
             options |= {"firth": True} if self.settings.firth else {}
+            if math.inf == self.C and self.settings.solver != "gd":
+                options.setdefault("tol", _TEXTBOOK_GAP)
         else:
             options["probability"] = probability
         if self.family.has_kernel:
