@@ -89,7 +89,7 @@ def test_copies_under_new_ids_do_not_flatter_the_test():
     noise = pl.DataFrame(random.normal(size=(150, 8))).with_columns(y=random.integers(2, size=150))
     result = TableClassifier("svm", C=100, gamma=5).fit(pl.concat([noise] * 4).with_row_index("id"), "y").result_
     assert result.evaluation.accuracy < 0.75
-    assert any("450 rows that repeat another" in note for note in result.notes)
+    assert any("long text, in 450 rows" in note for note in result.notes)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 from margrave.tables.columns.column import Parsed
 from margrave.tables.examples import Examples
@@ -89,3 +90,9 @@ def test_a_class_of_one_row_is_always_trained_on():
     splitter = splitter_of(codes)
     assert not splitter.test_rows(0.2)[100]
     assert [100 in train for train, _ in splitter.folds(np.arange(101), 5)] == [True] * 5
+
+
+def test_sparse_rows_that_are_merely_close_are_no_copies():
+    X = sp.csr_matrix(np.random.default_rng(0).integers(480, 490, size=(3000, 200)).astype(float))
+    rows = Examples(sp.vstack([X, X[:7]], format="csr"), np.zeros(3007, int))
+    assert len(set(units_of(rows, *Copies.of(rows), Findings()))) == 3000

@@ -33,7 +33,7 @@ _NOTES = {
     "label spelling": "Read the label {column} as {examples} in {rows}.",
     "blank class": "The label {examples} is so frequent that it is a class. If it means no label, empty those cells.",
     "incomplete": "Left out {rows} with a missing value, in {examples}. To keep them, give --missing flag.",
-    "copies": "Found {rows} that repeat another, or its long text. Copies stay on one side of every split.",
+    "copies": "Found a copy of another row, or of its long text, in {rows}. Copies stay on one side of every split.",
     "patterns": "{rows} are equal by chance, or form a large block, so the splits divide them.",
     "repeated id": "Rows that share their {column} may lie on both sides of the test. If the model is meant for new "
     "ones, name that column in --group.",

@@ -24,6 +24,7 @@ def level_terms(column: Column, levels: Levels, lesson: Lesson) -> tuple[Column,
         column = replace(column, terms=("hashed" if is_sample and misses_many else "levels",))
     if column.terms == ("hashed",):
         buckets = 1 << min(_MOST_BUCKET_BITS, (8 * len(rows)).bit_length())  # with room for those that were missed
+        column = replace(column, reference=None)  # No level is compared with it, so the model does not keep it.
         return column, [Term(name, Hash(name, buckets), detail=f"very many levels, hashed into {buckets:,} buckets")]
 
     is_reference = tally["key"].to_numpy() == column.keys_of([column.reference or ""])[0]

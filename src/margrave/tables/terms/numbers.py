@@ -13,7 +13,7 @@ from margrave.tables.terms.term import Lesson, Term
 
 _TAIL_GAP = 5  # times the range of the nearer values
 _ROWS_TO_JUDGE_TAILS = 10
-_ROWS_OF_A_CODE, _SHARE_OF_A_TAIL = 3, 0.25
+_ROWS_OF_A_CODE, _CODES_IN_A_TAIL = 3, 4
 _NINES = re.compile("-9+[0-9]?")
 _ROWS_PER_INDICATOR, _ROWS_FOR_INDICATORS = 50, 2000
 _FEW_VALUES = 16
@@ -43,11 +43,12 @@ class Spectrum:
         return -_upper_bound(-self.values[::-1], self.rows[::-1]), _upper_bound(self.values, self.rows)
 
     def codes(self) -> tuple[float, ...]:
-        """A value that makes up much of a tail; or a few negative ones, all like -9 or -9999."""
+        """The repeated values of a tail that has few, or one that is most of it; or negative ones, all like -9999."""
         low, high = self.bounds()
         codes = np.zeros(len(self.values), bool)
         for tail in (self.values < low, self.values > high):
-            codes |= tail & (self.rows >= max(_ROWS_OF_A_CODE, _SHARE_OF_A_TAIL * self.rows[tail].sum()))
+            stands_out = (tail.sum() <= _CODES_IN_A_TAIL) | (2 * self.rows > self.rows[tail].sum())
+            codes |= tail & stands_out & (self.rows >= _ROWS_OF_A_CODE)
         if all(_NINES.fullmatch(f"{value:.15g}") for value in self.values[self.values < 0][:_FEW_VALUES]):
             codes |= (self.values < 0) & (self.rows >= _ROWS_OF_A_CODE) & (self.values[-1:] > 0).any()
         return tuple(self.values[codes].tolist())
@@ -62,13 +63,13 @@ class Spectrum:
 
 
 def _upper_bound(values: Floats, rows: Floats) -> float:
-    """One range past the last value before a wide gap, if that leaves most values or most rows on the near side."""
+    """One range past the last value before a wide gap, if most values, or three rows in four, lie before it."""
     if len(values) < 3 or rows.sum() < _ROWS_TO_JUDGE_TAILS:
         return np.inf
     halves, last = values / 2, np.arange(len(values) - 1)  # halved, so that differences cannot overflow
     first = (last + 1) // 3  # The lowest values may be a tail too.
     ranges, below = halves[last] - halves[first], np.cumsum(rows)
-    most = (2 * (last + 1) > len(values)) | (below[last] - below[first] > below[-1] - below[last])
+    most = (2 * (last + 1) > len(values)) | (below[last] - below[first] > 3 * (below[-1] - below[last]))
     gaps = np.flatnonzero((np.diff(halves) / _TAIL_GAP > ranges) & (ranges > 0) & most)
     return float(values[gaps[0]] + 2 * ranges[gaps[0]]) if len(gaps) else np.inf
 

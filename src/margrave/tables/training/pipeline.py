@@ -72,11 +72,11 @@ def train(settings: Settings, X: Any, given: dict[str, Any], options: ReadOption
     settings = Settings(**recipe.settings, **asked)
     options = replace(options, **{key: value for key, value in recipe.reading.items() if vars(options)[key] is None})
     given = {role: recipe.roles.get(role) if value is None else value for role, value in given.items()}
-    check_settings(settings, given)
-    test = TestTable.of(given.pop("test"), options)
     found, watcher = Findings(), current_watcher()
 
-    with ExitStack() as stack:
+    with recipe.blamed(), ExitStack() as stack:
+        check_settings(settings, given)
+        test = TestTable.of(given.pop("test"), options)
         fill = stack.enter_context(storage(scheduler, on_disk=is_pattern(X)))
         watcher("reading", 0.0)
         survey = surveyed(X, given, options, scheduler, in_memory_reason(settings))

@@ -78,7 +78,7 @@ class Copies:
     def keys(self, X: Any, columns: dict[str, Ints] | None = None) -> list[Ints]:
         """Of each whole row, and then of each column of text, with 0 where a text is short."""
         if not isinstance(X, Parsed):
-            return [mixed(number_keys(X @ np.random.default_rng(0).uniform(1, 2, X.shape[1])) + _places(X))]
+            return [mixed((X @ np.random.default_rng(0).uniform(1, 2, X.shape[1]) + 0.0).view(np.uint64))]
         whole, texts = np.zeros(X.height, np.uint64), []
         for name, keys in (columns or dict(_column_keys(X))).items():
             whole += (salted := mixed(keys + np.uint64(self.salts[name])))
@@ -156,12 +156,6 @@ def _column_keys(X: Any) -> Iterator[tuple[str, Ints]]:
             )
             words = text.fill_null("").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", "")
             yield name, words.hash().to_numpy()
-
-
-def _places(X: Any) -> Ints:
-    """Which entries of each sparse row are not 0."""
-    totals = np.append(np.uint64(0), np.cumsum(mixed(np.arange(X.shape[1]))[X.indices] * (X.data != 0)))
-    return np.asarray(np.diff(totals[X.indptr]))
 
 
 def _shares(keys: Ints) -> Floats:
