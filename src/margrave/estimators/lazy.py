@@ -21,12 +21,17 @@ def lazy_on_dask(method: Method) -> Method:
     return cast(Method, dispatch)
 
 
-def row_partitions(X: Any) -> tuple[list[Any], tuple[float, ...]]:
-    """A delayed object for each partition of a Dask collection, and its rows (NaN where unknown)."""
+def row_partitions(X: Any, *, optimise: bool) -> list[Any]:
+    """A delayed object for each partition of a Dask collection."""
     if not hasattr(X, "chunks"):
-        return list(X.to_delayed()), (np.nan,) * X.npartitions
+        return list(X.to_delayed(optimize_graph=optimise))
     whole_rows = X.rechunk(dict.fromkeys(range(1, X.ndim), -1)) if max(X.numblocks[1:], default=1) > 1 else X
-    return list(whole_rows.to_delayed().ravel()), X.chunks[0]
+    return list(whole_rows.to_delayed(optimize_graph=optimise).ravel())
+
+
+def row_counts(X: Any, parts: list[Any]) -> tuple[Any, ...]:
+    """The rows in each of the `parts` of X, or NaN where that is unknown."""
+    return tuple(X.chunks[0]) if parts and hasattr(X, "chunks") else (np.nan,) * len(parts)
 
 
 def one_row_like(X: Any) -> Any:
@@ -45,10 +50,10 @@ def _by_partition(estimator: Any, name: str, X: Any) -> Any:
 
     # Checks the columns now, and shows the type and width of the result.
     example = getattr(estimator, name)(one_row_like(X))[:0]
-    shared = dask.delayed(estimator, traverse=False)
+    shared, parts = dask.delayed(estimator, traverse=False), row_partitions(X, optimise=True)
     blocks = [
         da.from_delayed(dask.delayed(_predict)(shared, name, part, example), (rows, *example.shape[1:]), meta=example)
-        for part, rows in zip(*row_partitions(X), strict=True)
+        for part, rows in zip(parts, row_counts(X, parts), strict=True)
     ]
     return da.concatenate(blocks)
 

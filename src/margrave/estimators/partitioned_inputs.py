@@ -10,9 +10,10 @@ from sklearn.utils.validation import validate_data
 
 from margrave.arrays import Floats, Labels
 from margrave.errors import InputError
+from margrave.estimators.aligning import aligned
 from margrave.estimators.inputs import FLOATS, canonical, checked_weights, require_two_classes
 from margrave.estimators.labels import class_weights, encode_labels
-from margrave.estimators.lazy import one_row_like, row_partitions
+from margrave.estimators.lazy import one_row_like
 from margrave.problems.linear.partitioned import Extent, PartitionedRows, Traffic
 from margrave.problems.linear.rows import LocalRows, Measure
 from margrave.runtime.partitions import DaskPartitions, Partitions, is_dask
@@ -25,7 +26,9 @@ def partitioned_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tupl
     """
     if is_dask(X):
         validate_data(estimator, one_row_like(X), skip_check_array=True)
-        X = _aligned(X, y, sample_weight)
+        if y is None:
+            raise InputError("This estimator requires y to be passed, but the target y is None.")
+        X = DaskPartitions(aligned(X, y, sample_weight))
     partitions: Partitions = X.then([partial(_as_rows, estimator.fit_intercept)] * len(X))
     surveys, measure = [], None
     for *survey, part in partitions.run(_survey):
@@ -47,37 +50,6 @@ def partitioned_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tupl
     require_two_classes(seen[present])
     encode = partial(_encoded, seen, np.maximum(np.cumsum(present) - 1, 0), per_class)
     return rows.changed(encode, None), seen[present], per_class[present]
-
-
-def _aligned(X: Any, *vectors: Any) -> Partitions:
-    import dask
-    import dask.array as da
-
-    if vectors[0] is None:
-        raise InputError("This estimator requires y to be passed, but the target y is None.")
-    parts, lengths = row_partitions(X)
-    columns = [parts]
-    for vector in vectors:
-        if vector is None:
-            columns.append([None] * len(parts))
-        elif is_dask(vector) and np.array_equal(row_partitions(vector)[1], lengths, equal_nan=True):
-            columns.append(row_partitions(vector)[0])
-        else:
-            counts = _row_counts(X)
-            values = _sized_array(vector) if is_dask(vector) else da.from_array(np.asarray(vector), -1, name=False)
-            if len(values) != sum(counts):
-                raise InputError(f"X has {sum(counts)} rows, but y or sample_weight has {len(values)}.")
-            columns.append(row_partitions(values.rechunk({0: counts}))[0])
-    return DaskPartitions([dask.delayed(tuple)(list(part)) for part in zip(*columns, strict=True)])
-
-
-def _sized_array(values: Any) -> Any:
-    array = values if hasattr(values, "chunks") else values.to_dask_array()
-    return array.copy().compute_chunk_sizes() if np.isnan(array.shape[0]) else array
-
-
-def _row_counts(X: Any) -> tuple[int, ...]:
-    return tuple(_sized_array(X).chunks[0] if hasattr(X, "chunks") else X.map_partitions(len).compute())
 
 
 def _as_rows(has_intercept: bool, part: tuple[Any, Any, Any]) -> LocalRows:

@@ -2,10 +2,11 @@
 
 from typing import Any, Self
 
+from margrave.estimators.aligning import gathered
 from margrave.estimators.inputs import training_set
 from margrave.estimators.parameters import check_parameters
 from margrave.estimators.svc_base import RULES, TOLERANCE, KernelClassifier
-from margrave.estimators.svc_cluster import cluster_threads, gathered
+from margrave.estimators.svc_cluster import cluster_threads
 from margrave.estimators.svc_folds import FoldFitter
 from margrave.estimators.svc_linear import LinearKernelSVC, suits_tiles
 from margrave.estimators.svc_task import KernelTask

@@ -9,10 +9,6 @@ from margrave.runtime.partitions import DaskPartitions, dask_client, is_dask
 Result = TypeVar("Result")
 
 
-def gathered(*inputs: Any) -> tuple[Any, ...]:
-    return tuple(value.compute() if is_dask(value) else value for value in inputs)
-
-
 def cluster_threads(X: Any) -> int:
     """How many fits the cluster can run at once, or 0 if they should stay here."""
     client = dask_client() if is_dask(X) else None

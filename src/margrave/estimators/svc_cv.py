@@ -9,12 +9,13 @@ import numpy as np
 
 from margrave.arrays import Floats
 from margrave.errors import InputError
+from margrave.estimators.aligning import gathered
 from margrave.estimators.folds import Fold, splitter_folds
 from margrave.estimators.inputs import training_set
 from margrave.estimators.parameters import check_parameters
 from margrave.estimators.search import Axis, Ledger, log_axis
 from margrave.estimators.svc_base import GAMMA, RULES, TOLERANCE, KernelClassifier
-from margrave.estimators.svc_cluster import cluster_threads, gathered, on_cluster
+from margrave.estimators.svc_cluster import cluster_threads, on_cluster
 from margrave.estimators.svc_folds import FoldFitter
 from margrave.estimators.svc_linear import LinearKernelSVCCV
 from margrave.estimators.svc_task import KernelTask

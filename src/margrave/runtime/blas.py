@@ -4,6 +4,7 @@ Symmetric matrices are C-contiguous, and only their lower triangle is read or wr
 """
 
 import ctypes
+import sys
 from functools import cache
 from typing import Any
 
@@ -11,6 +12,9 @@ import numpy as np
 from numba.extending import get_cython_function_address
 
 from margrave.arrays import Floats
+
+# SciPy may be built for 32-bit or 64-bit integers. They go by address, so with the low half first one type suits both.
+_Integer = ctypes.c_int64 if sys.byteorder == "little" else ctypes.c_int
 
 
 def add_gram(total: Floats, rows: Floats) -> None:
@@ -24,7 +28,7 @@ def add_gram(total: Floats, rows: Floats) -> None:
 
 def cholesky_in_place(matrix: Floats) -> bool:
     """False if the matrix is not positive definite."""
-    size, status = _int(len(matrix)), ctypes.c_int()
+    size, status = _int(len(matrix)), _Integer()
     _routine("lapack", "potrf", matrix.dtype, 5)(b"U", size, matrix.ctypes.data, size, ctypes.byref(status))
     return status.value == 0
 
@@ -37,7 +41,7 @@ def cholesky_solve_in_place(factor: Floats, vector: Floats) -> None:
 
 
 def _int(value: int) -> Any:
-    return ctypes.byref(ctypes.c_int(value))
+    return ctypes.byref(_Integer(value))
 
 
 @cache

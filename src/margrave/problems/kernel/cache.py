@@ -9,7 +9,7 @@ from margrave.arrays import Floats, Ints
 from margrave.problems.kernel.gram import CACHE_BYTES, WORTH_KEEPING, Gram, even_ranges
 from margrave.problems.kernel.loops import stored_product, stored_tile
 from margrave.problems.kernel.tiles import empty_tile, read_only
-from margrave.runtime.threads import row_ranges, run_all
+from margrave.runtime.threads import limits, row_ranges, run_all
 
 _STRIP = 2048
 
@@ -29,7 +29,7 @@ class CachedGram(Gram):
     def __init__(self, source: Gram, points: Ints) -> None:
         self.source, self.points, self.dtype = source, points, source.dtype
         self.radii, self.roundings = source.radii, source.roundings
-        self.room: int = source.room // 2 if isinstance(source, CachedGram) else CACHE_BYTES
+        self.room: int = source.room // 2 if isinstance(source, CachedGram) else limits().cache_bytes(CACHE_BYTES)
         capacity = min(len(points), self.room // (len(points) * self.dtype.itemsize))
         self.lines, self.filled = np.empty((capacity, len(points)), self.dtype), 0
         self.strips = even_ranges(len(points), _STRIP)

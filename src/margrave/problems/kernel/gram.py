@@ -10,7 +10,7 @@ import numpy as np
 from margrave.arrays import Features, Floats, Ints
 from margrave.problems.kernel.tiles import empty_tile
 from margrave.runtime.lanes import WIDTH
-from margrave.runtime.threads import raise_if_cancelled, row_ranges, run_all
+from margrave.runtime.threads import limits, raise_if_cancelled, row_ranges, run_all
 
 # Less work than this, in cycles, does not repay waking another thread.
 _SHARED_WORK = 600_000
@@ -110,7 +110,7 @@ class Gram(ABC):
         return self.cost > WORTH_KEEPING and self.can_store(count)
 
     def can_store(self, count: int) -> bool:
-        return count**2 * self.dtype.itemsize <= CACHE_BYTES
+        return count**2 * self.dtype.itemsize <= limits().cache_bytes(CACHE_BYTES)
 
     def _multiplier(self, columns: Ints, coef: Floats) -> Callable[[Ints], Floats]:
         """From some rows to their part of the product."""

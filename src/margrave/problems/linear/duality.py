@@ -7,12 +7,10 @@ of the penalty at Xᵀr. Any r gives a true bound; the solvers' task is to find 
 import numpy as np
 
 from margrave.arrays import Floats
+from margrave.problems.linear.loss_loops import ROUNDING
 from margrave.problems.linear.losses import Loss
 from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.rows import Fit, LocalRows
-
-# A sum smaller than this share of the size of its terms counts as 0.
-ROUNDING = 1e-13
 
 
 def dual_bound(

@@ -8,6 +8,9 @@ from margrave.arrays import Floats, Ints
 from margrave.runtime import lanes
 from margrave.runtime.jit import inline, kernel
 
+# A sum smaller than this share of the size of its terms counts as 0.
+ROUNDING = 1e-13
+
 # log(1 + x) = 2 atanh(s) with s = x / (2 + x). For x up to 1 these terms reach full precision.
 _ATANH_TERMS = 2 / np.arange(31.0, 0.0, -2.0)
 _TAIL = 0.15

@@ -13,7 +13,7 @@ from margrave.matrices.design import Design
 from margrave.matrices.storage import stacked
 from margrave.problems.linear.losses import Loss
 from margrave.problems.linear.rows import Fit, Frame, LocalRows, Measure, Result, Rows
-from margrave.runtime.partitions import Partitions
+from margrave.runtime.partitions import LARGE_TASK, Partitions
 
 # Nanoseconds for a round, however little it does, and for each entry that travels.
 _ROUND_COST = 2e7
@@ -74,7 +74,8 @@ class PartitionedRows(Rows):
 
     def each(self, function: Callable[[LocalRows], Result]) -> Iterator[Result]:
         self.traffic.rounds += 1
-        self.traffic.bytes_sent += _pickled_size(function) * len(self.partitions)
+        size = _pickled_size(function)
+        self.traffic.bytes_sent += size if size > LARGE_TASK else size * len(self.partitions)
         for result in self.partitions.run(function):
             self.traffic.bytes_received += _pickled_size(result)
             yield result

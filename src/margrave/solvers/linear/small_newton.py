@@ -10,7 +10,7 @@ import numpy as np
 from margrave.arrays import Floats, Ints
 from margrave.problems.certificate import relative_gap
 from margrave.problems.linear import loss_loops
-from margrave.problems.linear.duality import ROUNDING
+from margrave.problems.linear.loss_loops import ROUNDING
 from margrave.problems.linear.losses import Hinge, Softmax
 from margrave.problems.linear.problem import LinearProblem, Point
 from margrave.problems.linear.rows import LocalRows
