@@ -1,13 +1,15 @@
 """The GPU code path, on a simulated device that refuses to mix with host arrays."""
 
 import importlib.util
+import pickle
+import sys
 
 import array_api_strict as xp
 import numpy as np
 import pytest
 from sklearn.base import clone
 
-from margrave import InputError, LinearSVC, LogisticRegression, LogisticRegressionCV
+from margrave import SVC, InputError, LinearSVC, LogisticRegression, LogisticRegressionCV
 from tests.linear.test_optimum import MODELS
 
 
@@ -28,6 +30,16 @@ def test_a_device_gives_the_answer_of_the_host(model, n_classes, n, dtype):
     host, device = clone(model).fit(X, y, weights), clone(model).fit(on_device(X), on_device(y), on_device(weights))
     assert device.certificate_.objective == pytest.approx(host.certificate_.objective, rel=1e-6)
     assert np.mean(device.predict(on_device(X)) == host.predict(X)) > 0.999
+
+
+@pytest.mark.parametrize("model", [LogisticRegression(device="cuda"), SVC(device="cuda")])
+def test_a_model_from_a_gpu_predicts_without_one(model, monkeypatch):
+    X = np.random.RandomState(0).randn(60, 3)
+    with monkeypatch.context() as patch:
+        patch.setattr("margrave.matrices.device._on_gpu", on_device)
+        expected = model.fit(X, X[:, 0] > 0).decision_function(X)
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(model)).decision_function(X), expected, atol=1e-12)
 
 
 @pytest.mark.skipif(importlib.util.find_spec("cupy") is not None, reason="there may be a GPU")

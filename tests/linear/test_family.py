@@ -73,7 +73,7 @@ def test_gradient_descent_takes_the_textbook_steps():
     X, y = drawn(3, 100, V)
     X += 1
     w, b, curve = np.zeros(3), 0.0, []
-    for _ in range(20):
+    for _ in range(21):
         last = np.r_[w, b]
         curve.append(np.logaddexp(0, (1 - 2 * y) * (X @ w + b)).mean())
         errors = expit(X @ w + b) - y
@@ -82,6 +82,20 @@ def test_gradient_descent_takes_the_textbook_steps():
         model = LogisticRegression(C=np.inf, solver="gd", learning_rate=0.3, max_iter=20).fit(X, y)
     np.testing.assert_allclose(model.loss_curve_, curve)
     np.testing.assert_allclose(np.r_[model.coef_[0], model.intercept_], last)
+    assert model.n_iter_.tolist() == [20]
+
+
+@pytest.mark.parametrize(("steps", "coef"), [(0, 0.0), (1, 0.5 * (2 * 0.5 + 1 * 0.5) / 2)])
+def test_max_iter_counts_the_steps_of_gradient_descent(steps, coef):
+    with pytest.warns(ConvergenceWarning):
+        model = LogisticRegression(solver="gd", learning_rate=0.5, max_iter=steps).fit([[-1], [2]], [0, 1])
+    assert model.coef_[0, 0] == pytest.approx(coef)
+
+
+@pytest.mark.parametrize("options", [{}, {"solver": "sag"}, {"solver": "gd", "firth": True}])
+def test_a_learning_rate_is_never_ignored(options):
+    with pytest.raises(ValueError, match="learning_rate needs"):
+        LogisticRegression(learning_rate=0.1, **options).fit(*IRIS)
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 1])

@@ -3,7 +3,9 @@
 import sys
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,12 +15,16 @@ from sklearn.utils.metaestimators import available_if
 
 from margrave.arrays import Features, Floats, Labels
 from margrave.errors import InputError
+from margrave.estimators.aligning import gathered, predicted_beside
 from margrave.estimators.inputs import features
 from margrave.estimators.lazy import lazy_on_dask
+from margrave.estimators.weightless import Widening
 from margrave.matrices.device import to_host
 from margrave.problems.certificate import combined
-from margrave.scoring.scorer import Scorer
-from margrave.solvers.driver import Solution, Stopping
+from margrave.runtime.partitions import is_dask
+from margrave.runtime.threads import Limits, limited
+from margrave.scoring.scorer import Scheme, Scorer
+from margrave.solvers.driver import Listener, Solution, Step, Stopping
 
 _SECONDS_BETWEEN_LINES = 0.5
 
@@ -27,10 +33,23 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
     """Subclasses set `scorer_` and `classes_` in `fit`, and call `_record`."""
 
     scorer_: Scorer
-    classes_: Labels
     tol: float | None
     max_iter: int | None
     verbose: int
+    _fits_one_class = False
+
+    @property
+    def classes_(self) -> Labels:
+        if "classes_" not in vars(self):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute 'classes_'")
+        classes: Labels = vars(self)["classes_"]
+        return classes
+
+    @classes_.setter
+    def classes_(self, classes: Labels) -> None:
+        self.__dict__["classes_"] = classes = np.asarray(classes)
+        if hasattr(self, "scorer_") and self.scorer_.classes is not classes:
+            self.scorer_ = replace(self.scorer_, classes=classes)
 
     @lazy_on_dask
     def decision_function(self, X: Any) -> Floats:
@@ -46,7 +65,11 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows predicted right. It takes every kind of label that `fit` does."""
-        predicted, y = np.asarray(self.predict(X)), np.asarray(to_host(y))
+        if is_dask(X):
+            predicted, y, sample_weight = predicted_beside(self, "predict", X, y, sample_weight)
+        else:
+            predicted, (y, sample_weight) = self.predict(X), gathered(y, sample_weight)
+        y = np.asarray(to_host(y))
         if y.size != predicted.size:
             raise InputError(f"The predictions have shape {predicted.shape}, but y has shape {y.shape}.")
         if isinstance(y.flat[0], str) != isinstance(predicted.flat[0], str):
@@ -83,12 +106,27 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
         return features(self, X, reset=False)
 
-    def _stopping(self, default_tolerance: float) -> Stopping:
+    def _limited(self) -> AbstractContextManager[None]:
+        return limited(Limits(getattr(self, "n_jobs", None), getattr(self, "cache_size", None)))
+
+    def _keep_weightless(self, classes: Labels) -> None:
+        """The last act of a fit. `classes` are all those in y."""
+        if len(classes) > len(self.classes_):
+            self._widen(Widening.of(self.classes_, classes, self._scheme_for_many))
+
+    @property
+    def _scheme_for_many(self) -> Scheme:
+        raise NotImplementedError
+
+    def _widen(self, widening: Widening) -> None:
+        self.scorer_, self.classes_ = widening.scorer(self.scorer_), widening.classes
+
+    def _stopping(self, default_tolerance: float, *listeners: Listener) -> Stopping:
         unlimited = self.max_iter is None or self.max_iter < 0
         return Stopping(
             tolerance=default_tolerance if self.tol is None else self.tol,
             max_steps=None if unlimited else max(1, self.max_iter or 0),
-            on_step=_progress_printer(type(self).__name__) if self.verbose else None,
+            listeners=(*listeners, _progress_printer(type(self).__name__)) if self.verbose else listeners,
         )
 
     def _record(self, solutions: Sequence[Solution[Any]]) -> None:
@@ -114,13 +152,13 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def _progress_printer(name: str) -> Callable[[int, float, float], None]:
+def _progress_printer(name: str) -> Listener:
     last_line = -np.inf
 
-    def print_step(number: int, objective: float, gap: float) -> None:
+    def print_step(number: int, step: Step[Any]) -> None:
         nonlocal last_line
         if time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()
-            print(f"{name}: step {number}, objective {objective:.8g}, gap at most {gap:.1e}", file=sys.stderr)
+            print(f"{name}: step {number}, objective {step.objective:.8g}, gap at most {step.gap:.1e}", file=sys.stderr)
 
     return print_step

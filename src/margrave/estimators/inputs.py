@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
-from margrave.arrays import Array, Features, Floats, Ints, Labels
+from margrave.arrays import Array, Bools, Features, Floats, Ints, Labels
 from margrave.errors import InputError
 from margrave.estimators.labels import class_weights, encode_labels, is_indicator_matrix
 from margrave.matrices.device import is_device_array, namespace, on_device, take_rows, to_host
@@ -19,7 +19,7 @@ FLOATS = (np.float64, np.float32)
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """The rows that carry weight. The others are gone, as are classes that only they held."""
+    """The rows that carry weight. The others are gone, and the classes that only they held are not fitted."""
 
     X: Features  # a dense array or canonical CSR, in float64 or float32
     codes: Ints  # (rows,) positions in `classes`, or (rows, labels) of 0 and 1
@@ -29,6 +29,7 @@ class TrainingSet:
     class_weights: Floats
     rows: Ints  # each row's position in the caller's input
     caller_rows: int
+    caller_classes: Labels
 
     @property
     def multilabel(self) -> bool:
@@ -60,29 +61,34 @@ def training_set(
         per_class = class_weights(estimator.class_weight, classes, codes, sample_weights)
         weights = sample_weights if estimator.class_weight is None else sample_weights * per_class[codes]
 
-    rows = np.arange(caller_rows)
+    rows, caller_classes = np.arange(caller_rows), classes
     if not weights.all():
         rows = np.flatnonzero(weights)
         X, codes, weights, sample_weights = take_rows(X, rows), codes[rows], weights[rows], sample_weights[rows]
-        if y.ndim == 1:
-            present, codes = np.unique(codes, return_inverse=True)
-            classes, per_class = classes[present], per_class[present]
-    require_two_classes(classes)
-    return TrainingSet(X, codes, classes, weights, sample_weights, per_class, rows, caller_rows)
+    if y.ndim == 1 and (len(rows) < caller_rows or len(classes) < 2):
+        carried = np.bincount(codes, minlength=len(classes)) > 0
+        kept = classes_to_fit(estimator, classes, carried)
+        classes, per_class, codes = classes[kept], (per_class * carried)[kept], (np.cumsum(kept) - 1)[codes]
+    return TrainingSet(X, codes, classes, weights, sample_weights, per_class, rows, caller_rows, caller_classes)
 
 
-def require_two_classes(classes: Labels) -> None:
-    if len(classes) < 2:
+def classes_to_fit(estimator: Any, classes: Labels, carried: Bools) -> Bools:
+    """Those that carry weight. If only one does, as in a bootstrap sample, some estimators fit it against nothing."""
+    kept = carried.copy()
+    if carried.sum() == 1 and estimator._fits_one_class:
+        kept[carried.argmin()] = True
+    if kept.sum() < 2:
         raise InputError(
-            f"At least two classes are needed, but the rows that carry weight hold {len(classes)} class: "
-            f"{classes.tolist()}."
+            f"At least two classes are needed, but the rows that carry weight hold {carried.sum()} class: "
+            f"{classes[carried].tolist()}."
         )
+    return kept
 
 
 def features(estimator: Any, X: Any, *, reset: bool, check_finite: bool = True) -> Features:
     """X as a dense array or canonical CSR, on the estimator's device. The caller's object is never modified."""
     X = _device_features(estimator, X, reset) if is_device_array(X) else _host_features(estimator, X, reset)
-    X = on_device(X, getattr(estimator, "device", None))
+    X = on_device(X, getattr(estimator, "device", None), required=reset)
     if check_finite:
         require_finite(X)
     return X

@@ -1,10 +1,14 @@
 """What the linear estimators share: fitting a task's problems, at one penalty or along a path."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
+import scipy.sparse as sp
+from sklearn import get_config
+from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Floats
 from margrave.estimators.base import CertifiedClassifier
@@ -14,7 +18,7 @@ from margrave.problems.linear.partitioned import PartitionedRows
 from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.problem import Point
 from margrave.scoring.linear import LinearMachine
-from margrave.scoring.scorer import Scorer
+from margrave.scoring.scorer import Scorer, identity_calibration
 from margrave.solvers.driver import Solution, Step, drive
 from margrave.solvers.linear.path import solve_path
 
@@ -25,23 +29,59 @@ class LinearClassifier(CertifiedClassifier):
     """`coef_` is (outputs, features) and `intercept_` is (outputs,). The intercept is never penalised."""
 
     _multilabel = False
+    _shows_sparse = False
     fit_intercept: bool
 
     @property
     def coef_(self) -> Floats:
-        return self._machine.coef
+        if not self._shows_sparse:
+            return self._machine.coef
+        as_array = get_config()["sparse_interface"] == "sparray"
+        return cast(Floats, (sp.csr_array if as_array else sp.csr_matrix)(self._machine.coef))
 
     @coef_.setter
-    def coef_(self, coef: Floats) -> None:
-        self.scorer_ = replace(self.scorer_, machine=LinearMachine(np.asarray(coef, float), self.intercept_))
+    def coef_(self, coef: Any) -> None:
+        self._shows_sparse = sp.issparse(coef)
+        coef = np.atleast_2d(np.asarray(coef.toarray() if self._shows_sparse else coef, float))
+        self._set_by_hand(coef, getattr(self, "intercept_", np.zeros(1)))
 
     @property
     def intercept_(self) -> Floats:
-        return self._machine.intercept
+        return self._machine.intercept if self.__sklearn_is_fitted__() else self._early_intercept
 
     @intercept_.setter
-    def intercept_(self, intercept: Floats) -> None:
-        self.scorer_ = replace(self.scorer_, machine=LinearMachine(self.coef_, np.asarray(intercept, float)))
+    def intercept_(self, intercept: Any) -> None:
+        intercept = np.atleast_1d(np.asarray(intercept, float))
+        if self.__sklearn_is_fitted__():
+            self._set_by_hand(self._machine.coef, intercept)
+        else:
+            self._early_intercept: Floats = intercept
+
+    def sparsify(self) -> Self:
+        """Makes `coef_` a sparse matrix. The model keeps, and predicts with, its dense coefficients."""
+        check_is_fitted(self)
+        self._shows_sparse = True
+        return self
+
+    def densify(self) -> Self:
+        """Undoes `sparsify`."""
+        check_is_fitted(self)
+        self._shows_sparse = False
+        return self
+
+    def _set_by_hand(self, coef: Floats, intercept: Floats) -> None:
+        """The parts may come in any order, and need no fit before them."""
+        outputs, self.n_features_in_ = coef.shape
+        machine = LinearMachine(coef, np.repeat(intercept, outputs) if len(intercept) == 1 else intercept)
+        if self.__sklearn_is_fitted__() and outputs == len(self._machine.coef):
+            self.scorer_ = replace(self.scorer_, machine=machine)
+            return
+        scheme = "binary" if outputs == 1 else self._scheme_for_many
+        if not hasattr(self, "classes_"):
+            paired = math.isqrt(2 * outputs) + 1
+            self.classes_ = np.arange(paired if scheme in ("binary", "ovo") else outputs)
+        calibration = None if hasattr(self, "probability") else identity_calibration(outputs)
+        self.scorer_ = Scorer(self.classes_, machine, scheme, calibration)
 
     @property
     def _machine(self) -> LinearMachine:
@@ -66,9 +106,10 @@ class LinearClassifier(CertifiedClassifier):
         self, task: LinearTask, number: int, penalties: Sequence[Penalty], start: Point | None = None
     ) -> Iterator[Solution[Point]]:
         loss = task.loss(self._loss())
-        stopping = self._stopping(1e-4 if loss == HINGE else 1e-6)
+        stopping = self._stopping(1e-4 if loss == HINGE else 1e-6, *task.listeners)
         rows = task.problem_rows(number)
-        if task.scheme == "multilabel" and rows.has_intercept and not (totals := rows.class_totals(loss)).all():
+        may_not_vary = task.scheme == "multilabel" or not task.class_weights.all()
+        if may_not_vary and rows.has_intercept and not (totals := rows.class_totals(loss)).all():
             # A label that never varies needs only an intercept, so far out that the loss rounds to 0.
             coefficients = np.vstack([np.zeros((rows.n_columns, 1)), loss.best_constant(totals)])
             constant = Step(Point(coefficients, np.zeros(rows.n_columns)), 0.0, 0.0)
@@ -76,10 +117,9 @@ class LinearClassifier(CertifiedClassifier):
         return solve_path(rows, loss, penalties, start, stopping, exact_coefficients=not task.is_fold)
 
     def _finish(self, task: LinearTask, solutions: Solutions, calibration: Floats | None) -> None:
-        self.classes_ = task.classes
-        self.scorer_ = Scorer(
-            task.classes, machine_of([solution.point for solution in solutions]), task.scheme, calibration
-        )
+        machine = machine_of([solution.point for solution in solutions])
+        self.scorer_, self.classes_ = Scorer(task.classes, machine, task.scheme, calibration), task.classes
+        self.__dict__.pop("_shows_sparse", None)
         self.__dict__.pop("traffic_", None)
         if isinstance(task.rows, PartitionedRows):
             self.traffic_ = asdict(task.rows.traffic)

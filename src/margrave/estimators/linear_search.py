@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Floats
+from margrave.estimators.aligning import gathered
 from margrave.estimators.folds import Fold, splitter_folds
 from margrave.estimators.linear_task import LinearTask, machine_of
 from margrave.estimators.search import Axis, GridPoint, Ledger
@@ -31,7 +32,7 @@ class LinearSearch:
     ) -> None:
         """`penalty` is that of a grid point's values."""
         self.task, self._path, self._penalty = task.shared(), path, penalty
-        data = task.training_set()
+        data, (groups,) = task.training_set(), gathered(groups)
         folds = splitter_folds(estimator.cv, data, np.empty((data.caller_rows, 0)), groups)
         self._ledger = Ledger(estimator, data, folds, task.scheme)
         self.best: GridPoint = ()

@@ -18,7 +18,6 @@ from margrave.estimators.parameters import check_parameters, one_of
 from margrave.estimators.svm import SupportVectorMachine
 from margrave.problems.linear.losses import HINGE, SQUARED_HINGE, Loss
 from margrave.problems.linear.penalty import Penalty
-from margrave.runtime.threads import single_threaded_blas
 from margrave.scoring.scorer import Scheme
 
 
@@ -60,6 +59,10 @@ class LinearSVM(LinearClassifier, SupportVectorMachine):
         self.__dict__.pop("support_", None)
         if task.local is not None:
             self.support_ = task.local.rows[self._support(task, solutions)]
+
+    def _set_by_hand(self, coef: Floats, intercept: Floats) -> None:
+        super()._set_by_hand(coef, intercept)
+        self._set_margin(np.einsum("kj,kj->k", coef, coef))
 
     def _support(self, task: LinearTask, solutions: Solutions) -> Ints:
         """The rows with a multiplier above 0 in any problem. For the squared hinge, those inside the margin."""
@@ -132,12 +135,17 @@ class LinearSVC(LinearSVM):
         self.device = device
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        with single_threaded_blas():
+        with self._limited():
             task = self._task(X, y, sample_weight)
             task = task.shared() if self.probability else task
             solutions = self._solve(task, self._penalty(self.C))
             self._finish_svm(task, solutions, self._held_out_scores(task, solutions) if self.probability else None)
+        self._keep_weightless(task.caller_classes)
         return self
+
+    @property
+    def _fits_one_class(self) -> bool:  # type: ignore[override]
+        return not self.probability
 
     def _held_out_scores(self, task: LinearTask, solutions: Solutions) -> Floats:
         data = task.training_set()

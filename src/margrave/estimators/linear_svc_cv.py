@@ -4,12 +4,11 @@ from typing import Any, Self
 
 from margrave.estimators.linear_search import LinearSearch
 from margrave.estimators.linear_svc import LinearSVM
-from margrave.estimators.search import log_axis
-from margrave.runtime.threads import single_threaded_blas
+from margrave.estimators.search import SearchingClassifier, log_axis
 from margrave.scoring.scorer import Scheme
 
 
-class LinearSVCCV(LinearSVM):
+class LinearSVCCV(SearchingClassifier, LinearSVM):
     """`LinearSVC` with C chosen by cross-validation, then fitted on all rows.
 
     Parameters
@@ -58,7 +57,7 @@ class LinearSVCCV(LinearSVM):
         self.device = device
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
-        with single_threaded_blas():
+        with self._limited():
             task = self._task(X, y, sample_weight)
             search = LinearSearch(self, task, groups, self._path, self._penalty)
             grid, self.search_ = search.run([log_axis("Cs", self.Cs, 1e-4, 1e2)])
@@ -68,4 +67,5 @@ class LinearSVCCV(LinearSVM):
             self._finish_svm(search.task, solutions, held_out if self.probability else None)
         self.scores_, self.train_scores_ = self.search_.validation, self.search_.training
         self.coefs_paths_ = search.coefficient_paths(grid)
+        self._keep_weightless(task.caller_classes)
         return self

@@ -14,9 +14,10 @@ from margrave.problems.linear.losses import Loss, Softmax
 from margrave.problems.linear.problem import Point
 from margrave.problems.linear.rows import LocalRows, Rows
 from margrave.runtime.partitions import Partitions, is_dask
-from margrave.runtime.threads import run_all, thread_count
+from margrave.runtime.threads import limits, run_all
 from margrave.scoring.linear import LinearMachine
 from margrave.scoring.scorer import Scheme
+from margrave.solvers.driver import Listener
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -29,18 +30,20 @@ _WORTH_THREADS = 1.5e5
 class LinearTask:
     rows: Rows  # with class codes, or a 0/1 matrix of labels, as targets
     classes: Labels
-    class_weights: Floats
+    class_weights: Floats  # 0 for a class that is there only to be the second
+    caller_classes: Labels
     scheme: Scheme
     local: TrainingSet | None  # None for partitions
     is_fold: bool = False
+    listeners: tuple[Listener, ...] = ()
 
     @classmethod
     def of(cls, estimator: Any, X: Any, y: Any, sample_weight: Any, multi_class: Scheme) -> "LinearTask":
         if isinstance(X, Partitions) or is_dask(X):
             from margrave.estimators.partitioned_inputs import partitioned_rows
 
-            rows, classes, per_class = partitioned_rows(estimator, X, y, sample_weight)
-            return cls(rows, classes, per_class, "binary" if len(classes) == 2 else multi_class, None)
+            rows, classes, per_class, given = partitioned_rows(estimator, X, y, sample_weight)
+            return cls(rows, classes, per_class, given, "binary" if len(classes) == 2 else multi_class, None)
         # The solvers' first pass finds NaN and infinity.
         multilabel = estimator._multilabel
         data = training_set(estimator, X, y, sample_weight, multilabel=multilabel, check_finite=False)
@@ -49,7 +52,8 @@ class LinearTask:
     @classmethod
     def in_memory(cls, data: TrainingSet, multi_class: Scheme, has_intercept: bool) -> "LinearTask":
         rows = LocalRows.of(data.X, data.codes, data.weights, has_intercept)
-        return cls(rows, data.classes, data.class_weights, scheme_of(data.codes, len(data.classes), multi_class), data)
+        scheme = scheme_of(data.codes, len(data.classes), multi_class)
+        return cls(rows, data.classes, data.class_weights, data.caller_classes, scheme, data)
 
     @property
     def n_problems(self) -> int:
@@ -74,7 +78,7 @@ class LinearTask:
         """Spreads many fits over the cores. The odd ones out are run in turn, and each uses all cores."""
         items = list(items)
         spread = len(items) >= 4 and self.local is not None and self.rows.pass_cost > _WORTH_THREADS
-        together = len(items) - len(items) % min(thread_count(), len(items)) if spread else 0
+        together = len(items) - len(items) % min(limits().threads(), len(items)) if spread else 0
         return run_all(function, items[:together]) + [function(item) for item in items[together:]]
 
     def training_set(self) -> TrainingSet:
@@ -83,9 +87,8 @@ class LinearTask:
             return self.local
         codes, weights = map(np.concatenate, zip(*self.rows.each(_targets_and_weights), strict=True))
         count, own = len(codes), weights / self.class_weights[codes]
-        return TrainingSet(
-            np.empty((count, 0)), codes, self.classes, weights, own, self.class_weights, np.arange(count), count
-        )
+        X, rows = np.empty((count, 0)), np.arange(count)
+        return TrainingSet(X, codes, self.classes, weights, own, self.class_weights, rows, count, self.caller_classes)
 
 
 def machine_of(points: Sequence[Point]) -> LinearMachine:

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -15,14 +15,15 @@ from margrave.errors import InputError, SeparationWarning
 from margrave.estimators.linear import LinearClassifier, Solutions
 from margrave.estimators.linear_task import LinearTask, machine_of
 from margrave.estimators.parameters import BOOLEAN, FRACTION, NONE, POSITIVE, check_parameters, number, one_of
+from margrave.estimators.weightless import Widening
 from margrave.matrices.device import to_host
 from margrave.problems.certificate import Certificate, combined
 from margrave.problems.linear.losses import Logistic, Loss
 from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.problem import LinearProblem, Point
-from margrave.runtime.threads import run_all, single_threaded_blas
-from margrave.scoring.scorer import identity_calibration
-from margrave.solvers.driver import Solution, drive
+from margrave.runtime.threads import run_all
+from margrave.scoring.scorer import CERTAIN, Scheme, Scorer, identity_calibration
+from margrave.solvers.driver import Solution, Step, drive
 
 _SCIKIT_LEARN_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 _GRADIENT_DESCENT_STEPS = 10_000
@@ -52,7 +53,11 @@ class LogisticModel(LinearClassifier):
             "solver": one_of("auto", *solvers, *_SCIKIT_LEARN_SOLVERS),
         }
         check_parameters(self, rules)
-        return LinearTask.of(self, X, y, sample_weight, "ovr" if self.multi_class == "ovr" else "softmax")
+        return LinearTask.of(self, X, y, sample_weight, self._scheme_for_many)
+
+    @property
+    def _scheme_for_many(self) -> Scheme:
+        return "ovr" if self.multi_class == "ovr" else "softmax"
 
     def _penalty(self, l1_ratio: float | None, C: float) -> Penalty:
         """`penalty`, where it is given, overrules the numbers."""
@@ -74,7 +79,7 @@ class LogisticModel(LinearClassifier):
             f"The classes are separated by {', '.join(named)}{f' and {more} more' if more else ''}, so the "
             "unpenalised estimate is infinite and the large coefficients are arbitrary. Use a finite C, or firth=True."
         )
-        return warnings.warn(message, SeparationWarning, stacklevel=6)
+        return warnings.warn(message, SeparationWarning, stacklevel=7)
 
 
 class LogisticRegression(LogisticModel):
@@ -91,17 +96,20 @@ class LogisticRegression(LogisticModel):
     max_iter : None lets the solver run until it has its proof.
     multi_class : "ovr" fits each class against the rest, in place of one softmax.
     solver : "gd" is plain gradient descent, for learning the method. Other names change nothing.
-    learning_rate : The step of "gd" on the mean loss. None takes one that is sure to work.
+    learning_rate : The step of "gd" on the mean loss. None takes one that is sure to work. Other solvers refuse it.
     firth : Firth's bias-reduced estimate, which is finite under separation. It replaces the penalty.
     device : "cuda" multiplies on a GPU. None leaves X where it is.
-    dual, intercept_scaling, n_jobs, random_state : Accepted, and change nothing.
+    n_jobs : The most threads to fit on. None, like -1, means every core.
+    dual, intercept_scaling, random_state : Accepted, and change nothing.
 
     Attributes
     ----------
     certificate_ : The objective, and a bound on its relative error.
-    loss_curve_ : The objective at each step. For "gd", divided by C and the total weight.
+    loss_curve_ : The objective at each step. For "gd", divided by C and the total weight, and led by the start.
     separated_features_ : Columns along which the unpenalised estimate is infinite.
     """
+
+    _fits_one_class = True
 
     def __init__(
         self,
@@ -147,9 +155,27 @@ class LogisticRegression(LogisticModel):
         self.device = device
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        with single_threaded_blas():
+        if hasattr(self, "_skl_callbacks"):
+            from margrave.estimators.callbacks import fit_with_callbacks
+
+            fit_with_callbacks(self, X, y, sample_weight, partial(self._fit, X, y, sample_weight))
+        else:
+            self._fit(X, y, sample_weight)
+        return self
+
+    def set_callbacks(self, *callbacks: Any) -> Self:
+        """scikit-learn's callbacks hear of the fit, and of each step unless it is Firth's or has several problems."""
+        from margrave.estimators.callbacks import set_callbacks
+
+        set_callbacks(self, *callbacks)
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, report: Callable[..., None] | None = None) -> None:
+        with self._limited():
             task = self._task(X, y, sample_weight, "gd")
             penalty, starts = self._penalty(self.l1_ratio, self._given_C()), self._warm_starts(task)
+            if report is not None and task.n_problems == 1:
+                task = replace(task, listeners=(lambda _, step: report(partial(self._attributes_at, task, step)),))
             if self.firth:
                 self._finish_logistic(task, self._firth(task))
             elif self.solver == "gd":
@@ -157,9 +183,23 @@ class LogisticRegression(LogisticModel):
                 self._finish_logistic(task, self._descend(task, penalty, starts))
                 assert task.rows.frame is not None
                 self.loss_curve_ = [value / penalty.scale / task.rows.frame.total_weight for value in self.loss_curve_]
+                self.n_iter_ -= 1  # The curve begins with the start.
             else:
                 self._finish_logistic(task, self._solve(task, penalty, starts))
-        return self
+        self._keep_weightless(task.caller_classes)
+
+    def _task(self, X: Any, y: Any, sample_weight: Any, *solvers: str) -> LinearTask:
+        task = super()._task(X, y, sample_weight, *solvers)
+        if self.learning_rate is not None and (self.solver != "gd" or self.firth):
+            raise InputError('learning_rate needs solver="gd", without firth. The other solvers choose their steps.')
+        return task
+
+    def _attributes_at(self, task: LinearTask, step: Step[Point]) -> dict[str, Any]:
+        machine = machine_of([step.point])
+        scorer = Scorer(task.classes, machine, task.scheme, identity_calibration(len(machine.intercept)))
+        if len(task.classes) < len(task.caller_classes):
+            scorer = Widening.of(task.classes, task.caller_classes, self._scheme_for_many).scorer(scorer)
+        return {"scorer_": scorer, "classes_": scorer.classes}
 
     def path(
         self, X: Any, y: Any, Cs: Sequence[float], sample_weight: Any = None
@@ -171,7 +211,7 @@ class LogisticRegression(LogisticModel):
         """
         from margrave.estimators.search import log_axis
 
-        with single_threaded_blas():
+        with self._limited():
             task = self._task(X, y, sample_weight).shared()
             penalties = [self._penalty(self.l1_ratio, C) for C in log_axis("Cs", Cs, 1e-4, 1e4).values.tolist()]
             paths = task.run(partial(self._whole_path, task, penalties), range(task.n_problems))
@@ -181,6 +221,9 @@ class LogisticRegression(LogisticModel):
         for position, solutions in enumerate(steps):
             machine = machine_of([solution.point for solution in solutions])
             coefs[position], intercepts[position] = machine.coef, machine.intercept
+        if len(task.classes) < len(task.caller_classes):
+            self._widen(widening := Widening.of(task.classes, task.caller_classes, self._scheme_for_many))
+            coefs, intercepts = widening.coef(coefs), widening.scores(intercepts)
         return coefs, intercepts, [combined([solution.certificate for solution in solutions]) for solutions in steps]
 
     def _given_C(self) -> float:
@@ -198,22 +241,22 @@ class LogisticRegression(LogisticModel):
         return [parts[position % lanes][position // lanes] for position in range(len(penalties))]
 
     def _warm_starts(self, task: LinearTask) -> list[Point] | None:
-        if not (self.warm_start and self.__sklearn_is_fitted__()) or len(self.separated_features_):
+        if not (self.warm_start and self.__sklearn_is_fitted__()) or len(getattr(self, "separated_features_", ())):
             return None
-        if (
-            self.scorer_.scheme != task.scheme
-            or self.coef_.shape[1] != task.rows.n_columns
-            or len(self.classes_) != len(task.classes)
-        ):
+        coef, outputs = self._machine.coef, 1 if task.scheme == "binary" else len(task.classes)
+        if self.scorer_.scheme != task.scheme or coef.shape != (outputs, task.rows.n_columns):
             return None
-        coefficients = np.vstack([self.coef_.T, self.intercept_ * self.fit_intercept])
+        if self.intercept_.shape != (outputs,) or self.intercept_.min() <= -CERTAIN:
+            return None
+        coefficients = np.vstack([coef.T, self.intercept_ * self.fit_intercept])
         return [Point(part.copy(), np.zeros(task.rows.n_columns)) for part in np.hsplit(coefficients, task.n_problems)]
 
     def _descend(self, task: LinearTask, penalty: Penalty, starts: list[Point] | None) -> Solutions:
         from margrave.solvers.linear.gradient_descent import gradient_descent
 
-        stopping = self._stopping(1e-6)
-        limits = stopping.tolerance, self.learning_rate, stopping.max_steps or _GRADIENT_DESCENT_STEPS
+        stopping = replace(self._stopping(1e-6, *task.listeners), max_steps=None)
+        steps = _GRADIENT_DESCENT_STEPS if self.max_iter is None or self.max_iter < 0 else self.max_iter
+        limits = stopping.tolerance, self.learning_rate, steps
         problems = [LinearProblem(task.problem_rows(k), task.loss(Logistic()), penalty) for k in range(task.n_problems)]
         return [
             drive(gradient_descent(problem, starts[k] if starts else None, *limits), stopping)

@@ -8,11 +8,10 @@ from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.estimators.linear_search import LinearSearch
 from margrave.estimators.logistic import LogisticModel
-from margrave.estimators.search import Axis, log_axis
-from margrave.runtime.threads import single_threaded_blas
+from margrave.estimators.search import Axis, SearchingClassifier, log_axis
 
 
-class LogisticRegressionCV(LogisticModel):
+class LogisticRegressionCV(SearchingClassifier, LogisticModel):
     """`LogisticRegression` with C, and `l1_ratio`, chosen by cross-validated log loss, then fitted on all rows.
 
     The parameters and fitted attributes are those of scikit-learn's `LogisticRegressionCV` with
@@ -79,7 +78,7 @@ class LogisticRegressionCV(LogisticModel):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         if self.use_legacy_attributes is True:
             raise InputError("use_legacy_attributes=True is not supported: the attributes have their new shapes only.")
-        with single_threaded_blas():
+        with self._limited():
             task = self._task(X, y, sample_weight)
             axes = [Axis(self._l1_ratios()), self._C_axis()]
             search = LinearSearch(self, task, groups, self._path, self._penalty)
@@ -90,6 +89,7 @@ class LogisticRegressionCV(LogisticModel):
         self.scores_, self.train_scores_ = self.search_.validation, self.search_.training
         self.coefs_paths_ = search.coefficient_paths(grid)
         self.n_iter_ = search.table(grid, lambda solutions: max(len(solution.loss_curve) for solution in solutions))
+        self._keep_weightless(task.caller_classes)
         return self
 
     @property

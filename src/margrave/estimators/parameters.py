@@ -39,9 +39,11 @@ FRACTION = number("a number from 0 to 1", lambda value: 0 <= value <= 1)
 
 _COMMON = {
     "C": number("a number above 0, or inf", lambda value: value > 0),
+    "cache_size": number("a number of megabytes above 0", lambda value: value > 0) | NONE,
     "device": one_of("cpu", "cuda", None),
     "fit_intercept": BOOLEAN,
     "max_iter": integer_from(-1) | NONE,
+    "n_jobs": Rule("an integer", lambda value: isinstance(value, Integral)) | NONE,
     "probability": BOOLEAN,
     "refit": BOOLEAN,
     "tol": number("a finite number from 0", lambda value: 0 <= value < math.inf) | NONE,

@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 from margrave.arrays import Floats, Labels
 from margrave.errors import InputError
 from margrave.estimators.aligning import aligned
-from margrave.estimators.inputs import FLOATS, canonical, checked_weights, require_two_classes
+from margrave.estimators.inputs import FLOATS, canonical, checked_weights, classes_to_fit
 from margrave.estimators.labels import class_weights, encode_labels
 from margrave.estimators.lazy import one_row_like
 from margrave.problems.linear.partitioned import Extent, PartitionedRows, Traffic
@@ -19,8 +19,10 @@ from margrave.problems.linear.rows import LocalRows, Measure
 from margrave.runtime.partitions import DaskPartitions, Partitions, is_dask
 
 
-def partitioned_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[PartitionedRows, Labels, Floats]:
-    """Rows whose targets are class codes, the classes, and their weights.
+def partitioned_rows(
+    estimator: Any, X: Any, y: Any, sample_weight: Any
+) -> tuple[PartitionedRows, Labels, Floats, Labels]:
+    """Rows whose targets are class codes, the classes to fit, their weights, and all the classes in y.
 
     X is a Dask array or data frame; or `Partitions` that each hold (X, y, weights or None).
     """
@@ -46,10 +48,10 @@ def partitioned_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tupl
 
     seen, codes = encode_labels(np.concatenate([part for part in labels if len(part)]))
     per_class = class_weights(estimator.class_weight, seen, codes, np.concatenate(totals))
-    present = np.bincount(codes, np.concatenate(totals)) * per_class > 0
-    require_two_classes(seen[present])
-    encode = partial(_encoded, seen, np.maximum(np.cumsum(present) - 1, 0), per_class)
-    return rows.changed(encode, None), seen[present], per_class[present]
+    carried = np.bincount(codes, np.concatenate(totals)) * per_class > 0
+    kept = classes_to_fit(estimator, seen, carried)
+    encode = partial(_encoded, seen, np.maximum(np.cumsum(kept) - 1, 0), per_class)
+    return rows.changed(encode, None), seen[kept], (per_class * carried)[kept], seen
 
 
 def _as_rows(has_intercept: bool, part: tuple[Any, Any, Any]) -> LocalRows:

@@ -1,5 +1,6 @@
 """Choosing parameters on a grid. Estimators do the fitting; this file scores it and widens the grid."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -7,14 +8,18 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from margrave.arrays import Floats, Ints
 from margrave.errors import InputError
+from margrave.estimators.aligning import gathered, predicted_beside
 from margrave.estimators.base import CertifiedClassifier
 from margrave.estimators.calibration import platt_calibration, rescaled_log_loss
 from margrave.estimators.folds import Fold
 from margrave.estimators.inputs import TrainingSet
-from margrave.matrices.device import take_rows
+from margrave.estimators.weightless import Widening
+from margrave.matrices.device import take_rows, to_host
+from margrave.runtime.partitions import is_dask
 from margrave.runtime.progress import current_watcher
 from margrave.scoring.linear import LinearMachine
 from margrave.scoring.scorer import Machine, Scheme, Scorer, identity_calibration, log_sigmoid
@@ -45,6 +50,51 @@ def log_axis(name: str, given: Any, low: float, high: float) -> Axis:
     if values.dtype.kind not in "iuf" or values.ndim != 1 or not len(values) or not (values > 0).all():
         raise InputError(f"{name} must be a count, or a list of numbers above 0, got {given!r}.")
     return Axis(values.astype(np.float64))
+
+
+class SearchingClassifier(CertifiedClassifier):
+    """What the cross-validated estimators share."""
+
+    cv: Any
+    scoring: Any
+    search_: Search
+    coefs_paths_: Floats
+    fit_intercept: bool
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """By `scoring`, or the share of rows predicted right if that is None."""
+        if self.scoring is None:
+            return super().score(X, y, sample_weight)
+        from sklearn.metrics import get_scorer
+
+        model: Any
+        if is_dask(X) and isinstance(self.scoring, str):
+            # As in the search, the scores stand in for X, which may be too large to gather.
+            X, y, sample_weight = predicted_beside(self, "_scores", X, y, sample_weight)
+            model = _FoldModel(replace(self.scorer_, machine=_Identity()))
+        else:
+            X, y, sample_weight = gathered(X, y, sample_weight)
+            # A scorer may itself call `score`, which must then be the accuracy, as it was for the folds.
+            model = copy.copy(self)
+            model.scoring = None
+        weighted = {} if sample_weight is None else {"sample_weight": to_host(sample_weight)}
+        return float(get_scorer(self.scoring)(model, X, to_host(y), **weighted))
+
+    def get_metadata_routing(self) -> Any:
+        """Unless `set_fit_request` says otherwise, `groups` are wanted if the splitter wants them."""
+        request = super().get_metadata_routing()
+        if request.fit.requests.get("groups") is None:
+            splitter = get_routing_for_object(self.cv)
+            request.fit.add_request(param="groups", alias=splitter.split.requests.get("groups", False))
+        return request
+
+    def _widen(self, widening: Widening) -> None:
+        super()._widen(widening)
+        self.search_ = replace(self.search_, out_of_fold=widening.scores(self.search_.out_of_fold))
+        if hasattr(self, "coefs_paths_"):
+            self.coefs_paths_ = widening.coef(self.coefs_paths_)
+            if self.fit_intercept:
+                self.coefs_paths_[..., -1] += widening.constant
 
 
 class Ledger:

@@ -11,7 +11,6 @@ from margrave.estimators.svc_folds import FoldFitter
 from margrave.estimators.svc_linear import LinearKernelSVC, suits_tiles
 from margrave.estimators.svc_task import KernelTask
 from margrave.problems.kernel.function import Kernel
-from margrave.runtime.threads import single_threaded_blas
 from margrave.scoring.scorer import Scheme
 from margrave.solvers.kernel.inner_products import solve_on_tiles
 
@@ -29,7 +28,8 @@ class SVC(KernelClassifier):
     multi_class : "ovo" fits each pair of classes; "ovr" fits each class against the rest.
     probability : Platt scaling on five folds. Decision values are then log-odds, and labels follow them.
     device : "cuda" computes kernel values on a GPU. None leaves X where it is.
-    shrinking, cache_size, break_ties, random_state : Accepted, and change nothing.
+    cache_size : The most megabytes of kernel values to keep for a problem, up to 1024, which None means.
+    shrinking, break_ties, random_state : Accepted, and change nothing.
 
     Attributes
     ----------
@@ -49,7 +49,7 @@ class SVC(KernelClassifier):
         shrinking: bool = True,
         probability: bool = False,
         tol: float | None = None,
-        cache_size: float = 200,
+        cache_size: float | None = None,
         class_weight: Any = None,
         verbose: int = False,
         max_iter: int | None = -1,
@@ -81,12 +81,13 @@ class SVC(KernelClassifier):
         check_parameters(self, RULES)
         spread = cluster_threads(X)
         X, y, sample_weight = gathered(X, y, sample_weight)
-        with single_threaded_blas():
+        with self._limited():
             data = training_set(self, X, y, sample_weight, check_finite=False)
             if self.kernel != "linear":
                 self._fit_kernel(self._task(data), spread)
             elif not (suits_tiles(data, self.multi_class) and self._fit_linear_on_tiles(self._task(data))):
                 self._adopt(LinearKernelSVC.like(self).fit(X, y, sample_weight), self.C)
+        self._keep_weightless(data.caller_classes)
         return self
 
     def _fit_kernel(self, task: KernelTask, spread: int) -> None:

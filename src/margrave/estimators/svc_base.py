@@ -18,6 +18,7 @@ from margrave.estimators.svc_folds import FoldFitter
 from margrave.estimators.svc_linear import KeepsMultipliers
 from margrave.estimators.svc_task import KernelTask
 from margrave.estimators.svm import SupportVectorMachine
+from margrave.estimators.weightless import Widening
 from margrave.problems.kernel.function import Kernel
 from margrave.problems.kernel.primal import Models
 from margrave.runtime.threads import row_ranges
@@ -131,6 +132,12 @@ class KernelClassifier(SupportVectorMachine):
         self.gamma_ = self._gamma = machine.kernel.gamma
         self.shape_fit_ = (data.caller_rows, self.n_features_in_)
         self.fit_status_ = int(not all(solution.certificate.converged for solution in solutions))
+
+    def _widen(self, widening: Widening) -> None:
+        super()._widen(widening)
+        self.dual_coef_ = widening.dual_coef(self.dual_coef_, self.n_support_)
+        self.intercept_ = widening.scores(self.intercept_)
+        self.n_support_, self.class_weight_ = map(widening.by_class, (self.n_support_, self.class_weight_))
 
     def _calibrate(self, task: KernelTask, held_out_scores: Floats) -> None:
         data = task.data

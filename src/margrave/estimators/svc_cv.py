@@ -11,16 +11,16 @@ from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.estimators.aligning import gathered
 from margrave.estimators.folds import Fold, splitter_folds
-from margrave.estimators.inputs import training_set
+from margrave.estimators.inputs import TrainingSet, training_set
 from margrave.estimators.parameters import check_parameters
-from margrave.estimators.search import Axis, Ledger, log_axis
+from margrave.estimators.search import Axis, Ledger, SearchingClassifier, log_axis
 from margrave.estimators.svc_base import GAMMA, RULES, TOLERANCE, KernelClassifier
 from margrave.estimators.svc_cluster import cluster_threads, on_cluster
 from margrave.estimators.svc_folds import FoldFitter
 from margrave.estimators.svc_linear import LinearKernelSVCCV
 from margrave.estimators.svc_task import KernelTask
 from margrave.problems.kernel.function import Kernel
-from margrave.runtime.threads import run_all, single_threaded_blas
+from margrave.runtime.threads import run_all
 from margrave.scoring.kernel import KernelMachine
 from margrave.scoring.scorer import Scheme
 from margrave.solvers.driver import Stopping
@@ -32,7 +32,7 @@ _GAMMA_RANGE = (1 / 16, 16.0)  # times the value of gamma="scale"
 FoldResult = tuple[Floats, Floats, Floats]
 
 
-class SVCCV(KernelClassifier):
+class SVCCV(SearchingClassifier, KernelClassifier):
     """An `SVC` whose C and gamma score best on held-out rows, refitted on all rows.
 
     Parameters
@@ -42,6 +42,7 @@ class SVCCV(KernelClassifier):
         "scale" to sixteen times it. A grid given as a count widens while the best point lies on its edge.
     cv : A number of stratified folds, a scikit-learn splitter, or a list of (train, test) index arrays.
     scoring : A scikit-learn scorer or its name. None means the log loss of the best-scaled decision values.
+    n_jobs : The most threads to fit on. None, like -1, means every core.
 
     The others are those of `SVC`.
 
@@ -96,32 +97,35 @@ class SVCCV(KernelClassifier):
         check_parameters(self, RULES)
         spread = cluster_threads(X)
         X, y, sample_weight, groups = gathered(X, y, sample_weight, groups)
-        if self.kernel == "linear":
-            self._fit_linear(X, y, sample_weight, groups)
-        else:
-            self._fit_kernel(X, y, sample_weight, groups, spread)
+        with self._limited():
+            if self.kernel == "linear":
+                data = self._fit_linear(X, y, sample_weight, groups)
+            else:
+                data = self._fit_kernel(X, y, sample_weight, groups, spread)
         self.scores_, self.train_scores_ = self.search_.validation, self.search_.training
+        self._keep_weightless(data.caller_classes)
         return self
 
-    def _fit_kernel(self, X: Any, y: Any, sample_weight: Any, groups: Any, spread: int) -> None:
-        with single_threaded_blas():
-            task = self._task(training_set(self, X, y, sample_weight, check_finite=False))
-            axes = [self._gamma_axis(task), log_axis("Cs", self.Cs, *_C_RANGE)]
-            ledger = Ledger(self, task.data, splitter_folds(self.cv, task.data, X, groups), task.scheme)
-            (self.gammas_, self.Cs_), self.search_ = ledger.search(axes, partial(self._fit_grid, task, ledger, spread))
-            kernel = self._kernel(float(self.gammas_[self.search_.best[0]]))
-            self.C_ = float(self.Cs_[self.search_.best[1]])
-            self._fit_all_rows(task, kernel, self.C_, spread)
-            if self.probability:
-                self._calibrate(task, self.search_.out_of_fold[task.data.rows])
+    def _fit_kernel(self, X: Any, y: Any, sample_weight: Any, groups: Any, spread: int) -> TrainingSet:
+        task = self._task(training_set(self, X, y, sample_weight, check_finite=False))
+        axes = [self._gamma_axis(task), log_axis("Cs", self.Cs, *_C_RANGE)]
+        ledger = Ledger(self, task.data, splitter_folds(self.cv, task.data, X, groups), task.scheme)
+        (self.gammas_, self.Cs_), self.search_ = ledger.search(axes, partial(self._fit_grid, task, ledger, spread))
+        kernel = self._kernel(float(self.gammas_[self.search_.best[0]]))
+        self.C_ = float(self.Cs_[self.search_.best[1]])
+        self._fit_all_rows(task, kernel, self.C_, spread)
+        if self.probability:
+            self._calibrate(task, self.search_.out_of_fold[task.data.rows])
+        return task.data
 
-    def _fit_linear(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> None:
-        linear = LinearKernelSVCCV.like(self).fit(X, y, sample_weight, groups)
+    def _fit_linear(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> TrainingSet:
+        linear: LinearKernelSVCCV = LinearKernelSVCCV.like(self).fit(X, y, sample_weight, groups)
         self._adopt(linear, linear.C_)
         self.C_, self.Cs_, self.gammas_, found = linear.C_, linear.Cs_, np.ones(1), linear.search_
         self.search_ = replace(
             found, validation=found.validation[:, None], training=found.training[:, None], best=(0, *found.best)
         )
+        return linear.data
 
     def _gamma_axis(self, task: KernelTask) -> Axis:
         if not self._uses_gamma:

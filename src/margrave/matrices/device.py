@@ -1,5 +1,6 @@
 """Moving arrays between the host and a device, through the array API."""
 
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import array_api_compat
@@ -40,15 +41,19 @@ def take_rows(X: Features, rows: Ints | slice) -> Features:
     return namespace(X).take(X, beside(X, rows), axis=0) if is_device_array(X) else X[rows]
 
 
-def on_device(X: Features, device: str | None) -> Features:
-    """X where the `device` parameter asks for it. None leaves it on any accelerator that can compute in float64."""
+def on_device(X: Features, device: str | None, *, required: bool = True) -> Features:
+    """X where the `device` parameter asks for it. None leaves it on any accelerator that can compute in float64.
+
+    Unless the device is `required`, X stays on the host if it cannot go there.
+    """
     if is_device_array(X):
         X = X.detach() if array_api_compat.is_torch_array(X) else X
         place = str(array_api_compat.device(X)).lower()
         if device == "cpu" or "cpu" in place or not _has_float64(X) or (device == "cuda" and "cuda" not in place):
             X = to_host(X)
     if device == "cuda" and not is_device_array(X):
-        X = _on_gpu(X)
+        with nullcontext() if required else suppress(InputError):
+            X = _on_gpu(X)
     if array_api_compat.is_cupy_array(X) and (X.device.id or namespace(X).cuda.Device().id):
         # CuPy computes on the calling thread's current GPU, which in a pool thread is the first.
         raise InputError("With CuPy, only the first visible GPU can be used. Choose it with CUDA_VISIBLE_DEVICES.")

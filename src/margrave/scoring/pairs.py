@@ -20,6 +20,11 @@ def votes(scores: Floats, n_classes: int) -> Floats:
     return np.asarray(wins + total / (3 * (np.abs(total) + 1)))
 
 
+def coupled_log_odds(first_wins: Floats, n_classes: int) -> Floats:
+    shares = np.clip(coupled_probabilities(first_wins, n_classes), 1e-15, 1 - 1e-15)
+    return np.asarray(np.log(shares) - np.log1p(-shares))
+
+
 def coupled_probabilities(first_wins: Floats, n_classes: int) -> Floats:
     """The class probabilities p that best explain r[i, j], the chance that i beats j.
 

@@ -9,7 +9,7 @@ from typing import Literal, Protocol
 import numpy as np
 
 from margrave.arrays import Features, Floats, Labels
-from margrave.scoring.pairs import coupled_probabilities, votes
+from margrave.scoring.pairs import coupled_log_odds, votes
 
 # What the columns of raw scores mean.
 #   binary      one column; positive favours classes[1]
@@ -18,6 +18,9 @@ from margrave.scoring.pairs import coupled_probabilities, votes
 #   ovo         a column per pair i < j, in the order of `numpy.triu_indices`; positive favours i
 #   multilabel  a column per label; positive means present
 Scheme = Literal["binary", "softmax", "ovr", "ovo", "multilabel"]
+
+# Log-odds this far out rule a class out, and are still finite in float32.
+CERTAIN = 1e30
 
 
 class Machine(Protocol):
@@ -52,8 +55,14 @@ class Scorer:
             return scores
         if self.calibration is None:
             return votes(scores, len(self.classes))
-        shares = np.clip(coupled_probabilities(sigmoid(scores), len(self.classes)), 1e-15, 1 - 1e-15)
-        return np.asarray(np.log(shares) - np.log1p(-shares))
+        # A class that was fitted with no weight loses for certain, and takes no part in the coupling.
+        contested = np.abs(self.calibration[:, 1]) < CERTAIN
+        if contested.all():
+            return coupled_log_odds(sigmoid(scores), len(self.classes))
+        rivals = np.union1d(*np.array(np.triu_indices(len(self.classes), 1))[:, contested])
+        log_odds = np.full((len(scores), len(self.classes)), -CERTAIN)
+        log_odds[:, rivals] = coupled_log_odds(sigmoid(scores[:, contested]), len(rivals))
+        return log_odds
 
     def log_probabilities(self, decisions: Floats) -> Floats:
         """A column per class or label. Meaningful only with a calibration."""

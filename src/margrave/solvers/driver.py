@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from margrave.problems.certificate import PROVED, Certificate
 from margrave.runtime.threads import raise_if_cancelled
@@ -11,6 +11,9 @@ Point = TypeVar("Point")
 
 # The objective itself is known no better than this.
 _ROUNDING = 1e-14
+ILL_CONDITIONED = (
+    "The problem is too ill-conditioned for the optimum to be proved. Scale the columns, lower C or raise tol."
+)
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,15 @@ class Step(Generic[Point]):
     caveat: str = ""
 
 
+Listener = Callable[[int, Step[Any]], None]
+
+
 @dataclass(frozen=True)
 class Stopping:
     tolerance: float
     max_steps: int | None = None
-    # Called with the step's number, objective and gap.
-    on_step: Callable[[int, float, float], None] | None = None
+    # Each is called with every step and its number.
+    listeners: tuple[Listener, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -48,8 +54,8 @@ def drive(steps: Iterable[Step[Point]], stopping: Stopping) -> Solution[Point]:
     for step in steps:
         raise_if_cancelled()
         curve.append(float(step.objective))
-        if stopping.on_step is not None:
-            stopping.on_step(len(curve), step.objective, step.gap)
+        for listener in stopping.listeners:
+            listener(len(curve), step)
         if (step.gap <= stopping.tolerance and step.settled) or len(curve) == stopping.max_steps:
             break
 
@@ -59,9 +65,7 @@ def drive(steps: Iterable[Step[Point]], stopping: Stopping) -> Solution[Point]:
     elif len(curve) == stopping.max_steps:
         message = f"Stopped at max_iter={stopping.max_steps}, before the optimum was proved. Raise max_iter."
     else:
-        message = (
-            "The problem is too ill-conditioned for the optimum to be proved. Scale the columns, lower C or raise tol."
-        )
+        message = ILL_CONDITIONED
     certificate = Certificate(
         curve[-1], max(float(step.gap), min(_ROUNDING, stopping.tolerance)), converged, step.caveat or message
     )

@@ -20,7 +20,7 @@ _STEPS_TO_RECOVER = 50
 def gradient_descent(
     problem: LinearProblem, start: Point | None, tolerance: float, rate: float | None, most_steps: int
 ) -> Iterator[Step[Point]]:
-    """Starts from 0. Without a `rate`, takes the largest at which the loss is sure to fall."""
+    """Yields the start, then each step. Without a `rate`, takes the largest at which the loss is sure to fall."""
     frame, penalty = problem.frame, problem.penalty
     # Steps are taken in the caller's own coordinates: centring would make this a different, better method.
     point = Point(np.zeros((problem.rows.n_columns + 1, problem.loss.outputs)), np.zeros_like(frame.origin))
@@ -37,19 +37,19 @@ def gradient_descent(
         "Raise max_iter or learning_rate, scale the columns, or leave solver at its default."
     )
     lowest, since_lowest, bound = np.inf, 0, 0.0
-    for count in range(1, most_steps + 1):
+    for count in range(most_steps + 1):
         point = replace(point, coefficients=coefficients)
         here = problem.evaluate(point.measured_from(frame.origin))
         gain, rose = lowest - here.value, not here.value <= lowest * (1 + 1e-12)
         lowest, since_lowest = min(lowest, here.value), since_lowest + 1 if rose else 0
         diverged = since_lowest == _STEPS_TO_RECOVER or not here.value < 1e100
-        if not rose and (count == most_steps or (count % 25 == 0 and gain < tolerance * here.value)):
+        if not rose and (count == most_steps or (count % 25 == 24 and gain < tolerance * here.value)):
             bound = max(bound, _bound(problem, here, tolerance))
         gap = relative_gap(here.value, bound)
         yield Step(
             point, penalty.scale * here.value, gap, caveat="" if gap <= tolerance else too_large if rose else too_slow
         )
-        if diverged:
+        if diverged or count == most_steps:
             return
         gradient = here.gradient.copy()
         gradient[:-1] += frame.origin[:, None] * gradient[-1]

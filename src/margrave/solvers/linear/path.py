@@ -4,17 +4,19 @@ import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from margrave.arrays import Ints
 from margrave.matrices.sparse import SparseMatrix
-from margrave.problems.linear.losses import Loss
+from margrave.problems.certificate import Certificate, relative_gap
+from margrave.problems.linear.losses import HINGE, Loss
 from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.problem import LinearProblem, Point
 from margrave.problems.linear.rows import LocalRows, Rows
 from margrave.problems.linear.scales import LARGEST_VALUE
-from margrave.solvers.driver import Solution, Stopping, drive
+from margrave.solvers.driver import ILL_CONDITIONED, Listener, Solution, Step, Stopping, drive
 from margrave.solvers.linear.choice import best_steps
 from margrave.solvers.linear.screening import Screen
 
@@ -22,6 +24,8 @@ from margrave.solvers.linear.screening import Screen
 _FINE_PATH = 1.7
 # With more entries than this for each column, empty columns cost too little to look for.
 _FEW_ENTRIES = 6
+# An error in the scores that is within the rounding of the objective itself.
+_HARMLESS = 1e-13
 
 
 def solve_path(
@@ -37,6 +41,7 @@ def solve_path(
     width, used = rows.n_columns, None
     if isinstance(rows, LocalRows) and (used := _used_columns(rows, penalties)) is not None:
         rows, start = rows.with_columns(used), start and start.on_columns(used)
+        stopping = replace(stopping, listeners=tuple(partial(_tell, each, used, width) for each in stopping.listeners))
     if len(penalties) > 1:
         rows = rows.centred()
     screen = Screen(rows) if len(penalties) > 1 and isinstance(rows, LocalRows) else None
@@ -51,8 +56,14 @@ def solve_path(
         if solution.certificate.gap == 1 and not penalty.absent:
             solution = _with_exact_objective(problem, solution)
         solved.append((penalty, solution.point))
+        if loss == HINGE and exact_coefficients:
+            solution = _clear_of_rounding(problem, solution, stopping.tolerance)
         point = replace(solution.point, fit=None)
         yield replace(solution, point=point if used is None else point.among_columns(used, width))
+
+
+def _tell(listener: Listener, used: Ints, width: int, number: int, step: Step[Point]) -> None:
+    listener(number, replace(step, point=step.point.among_columns(used, width)))
 
 
 def _used_columns(rows: LocalRows, penalties: Sequence[Penalty]) -> Ints | None:
@@ -80,6 +91,28 @@ def _next_start(solved: Sequence[tuple[Penalty, Point]], penalty: Penalty) -> Po
     coefficients = last.coefficients + ahead / behind * (last.coefficients - before.measured_from(last.origin))
     coefficients[:-1] *= coefficients[:-1] * last.coefficients[:-1] > 0
     return Point(coefficients, last.origin)
+
+
+def _clear_of_rounding(problem: LinearProblem, solution: Solution[Point], tolerance: float) -> Solution[Point]:
+    """The caller's intercept is rounded at the size of the columns' offsets, and a large C makes that error dear.
+
+    So the model is stretched until the rows on the margin are clear of it, and charged for the worst that is left.
+    """
+    point, old = solution.point, solution.certificate
+    error = min(0.25, 4 * math.ulp(1.0) * float(np.abs(point.origin) @ np.abs(point.coefficients[:-1, 0])))
+    if not error > _HARMLESS or old.gap == 1:
+        return solution
+    problem, point = problem.centred(), replace(point, coefficients=point.coefficients / (1 - 2 * error))
+    objective = old.objective / (1 - 2 * error) ** 2
+    if not problem.penalty.absent:
+        # With every margin less by e, the hinge is (1 + e) times that of the model shrunk by as much.
+        coefficients = problem.starting_coefficients(point)
+        worst = (1 + error) * problem.rows.fit(HINGE, coefficients / (1 + error)).loss
+        objective = problem.penalty.scale * (worst + problem.penalty.value(coefficients))
+    gap = relative_gap(objective, old.objective * (1 - old.gap))
+    lost = old.converged and gap > tolerance
+    certificate = Certificate(objective, gap, old.converged and not lost, ILL_CONDITIONED if lost else old.message)
+    return Solution(point, certificate, [*solution.loss_curve[:-1], objective])
 
 
 def _with_exact_objective(problem: LinearProblem, solution: Solution[Point]) -> Solution[Point]:

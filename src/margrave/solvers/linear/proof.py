@@ -8,8 +8,9 @@ import numpy as np
 
 from margrave.arrays import Floats
 from margrave.problems.certificate import relative_gap
-from margrave.problems.linear.duality import ROUNDING, dual_bound, rounding_noise
+from margrave.problems.linear.duality import dual_bound, rounding_noise
 from margrave.problems.linear.hessian import Hessian
+from margrave.problems.linear.loss_loops import ROUNDING
 from margrave.problems.linear.problem import Evaluation, LinearProblem, Point
 from margrave.problems.linear.rows import LocalRows
 from margrave.solvers.driver import Step
