@@ -10,6 +10,7 @@ from sklearn.model_selection import KFold
 
 import margrave
 from margrave import SVC, SVCCV, InputError, LinearSVC, LinearSVCCV, LogisticRegression, LogisticRegressionCV
+from margrave.scoring.scorer import without_weightless
 
 CODES = np.tile(np.arange(4), 30)
 X = np.random.default_rng(0).normal(size=(120, 2)) + np.array([[0, 0], [3, 0], [0, 3], [3, 3]])[CODES]
@@ -42,6 +43,8 @@ def test_the_model_is_that_of_the_other_classes(model, absent, tmp_path):
     if hasattr(model, "predict_proba"):
         assert_allclose(weighted.predict_proba(X)[:, columns], deleted.predict_proba(X), atol=1e-9)
         assert not weighted.predict_proba(X)[:, ~columns].any()
+    if weighted.scorer_.scheme != "ovo" and hasattr(weighted, "coef_"):
+        assert_allclose(without_weightless(weighted.scorer_).decision_function(X), deleted.decision_function(X))
     if hasattr(weighted, "search_"):
         assert weighted.search_.out_of_fold.shape[1] == len(weighted.intercept_)
     if hasattr(weighted, "dual_coef_"):

@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_info
 from margrave import SVC, SVCCV, LogisticRegression, LogisticRegressionCV
 from margrave.problems.kernel import cache, stored
 from margrave.runtime import blas, threads
+from margrave.runtime.lanes import TAG_LIMIT
 from tests.linear.reference import drawn
 
 CORES = joblib.cpu_count()
@@ -91,7 +92,8 @@ def test_cache_size_limits_the_kernel_values_kept(megabytes, monkeypatch):
 
         def measured(gram, *arguments, start=kind.__init__, name=name):
             start(gram, *arguments)
-            sizes.append(getattr(gram, name).nbytes)
+            if name == "lines" or len(gram.matrix) > TAG_LIMIT:  # A smaller one is the tile of a working set.
+                sizes.append(getattr(gram, name).nbytes)
 
         monkeypatch.setattr(kind, "__init__", measured)
     limited = SVC(cache_size=megabytes).fit(X, y).certificate_

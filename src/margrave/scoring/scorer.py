@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 import numpy as np
 
 from margrave.arrays import Features, Floats, Labels
+from margrave.scoring.linear import LinearMachine
 from margrave.scoring.pairs import coupled_log_odds, votes
 
 # What the columns of raw scores mean.
@@ -82,6 +83,19 @@ class Scorer:
             return (decisions > 0).astype(np.int64)
         winners = (decisions > 0).astype(np.intp) if self.scheme == "binary" else decisions.argmax(axis=1)
         return self.classes[winners]
+
+
+def without_weightless(scorer: Scorer) -> Scorer:
+    """A linear softmax or one-against-the-rest model as it was fitted, before classes of weight 0 were put back."""
+    machine = scorer.machine
+    if not isinstance(machine, LinearMachine) or (kept := machine.intercept > -CERTAIN).all():
+        return scorer
+    # Two classes were fitted as one score, which a softmax shows as two halves.
+    two = np.count_nonzero(kept) == 2
+    outputs, factor = np.flatnonzero(kept)[int(two) :], 2 if two and scorer.scheme == "softmax" else 1
+    fitted = LinearMachine(factor * machine.coef[outputs], factor * machine.intercept[outputs])
+    calibration = None if scorer.calibration is None else scorer.calibration[outputs]
+    return Scorer(scorer.classes[kept], fitted, "binary" if two else scorer.scheme, calibration)
 
 
 def identity_calibration(outputs: int) -> Floats:
