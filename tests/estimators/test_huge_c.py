@@ -39,7 +39,7 @@ def test_the_gap_covers_the_rounding_of_the_intercept(model, offset, rows, noise
     slack = np.maximum(0, 1 - np.where(y, 1, -1) * (exact(X + offset) @ w + b))
     objective = float(w @ w / 2 + int(C) * slack.sum())
     assert certificate.converged
-    assert certificate.objective * (1 - certificate.gap) <= objective <= certificate.objective * (1 + 1e-13)
+    assert objective == pytest.approx(certificate.objective, rel=1e-13)
 
 
 @pytest.mark.parametrize("rows", [200, 600, 2000])

@@ -136,7 +136,9 @@ class Rows(ABC):
             rows = self.changed(partial(_shift, shift), None)
             # Afresh, since partitions would answer from their survey of the unshifted rows.
             frame = Rows.measure(rows).frame(self.has_intercept)
-            frame = replace(frame, origin=frame.origin + shift)
+            # The sum is rounded, so the centre moves to where it landed.
+            origin = frame.origin + shift
+            frame = replace(frame, origin=origin, scales=replace(frame.scales, centre=origin - shift))
         return rows.changed(partial(_centre, frame), frame)
 
     def measure(self) -> Measure:

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from margrave.arrays import Ints
+from margrave.arrays import Floats, Ints
 from margrave.matrices.sparse import SparseMatrix
 from margrave.problems.certificate import Certificate, relative_gap
 from margrave.problems.linear.losses import HINGE, Loss
@@ -25,7 +25,8 @@ _FINE_PATH = 1.7
 # With more entries than this for each column, empty columns cost too little to look for.
 _FEW_ENTRIES = 6
 # An error in the scores that is within the rounding of the objective itself.
-_HARMLESS = 1e-13
+_HARMLESS = 5e-14
+_SPLITTER = 2.0**27 + 1
 
 
 def solve_path(
@@ -96,23 +97,37 @@ def _next_start(solved: Sequence[tuple[Penalty, Point]], penalty: Penalty) -> Po
 def _clear_of_rounding(problem: LinearProblem, solution: Solution[Point], tolerance: float) -> Solution[Point]:
     """The caller's intercept is rounded at the size of the columns' offsets, and a large C makes that error dear.
 
-    So the model is stretched until the rows on the margin are clear of it, and charged for the worst that is left.
+    So this certifies the rounded model, stretched until the rows on the margin are clear of it, if `tol` allows.
     """
     point, old = solution.point, solution.certificate
-    error = min(0.25, 4 * math.ulp(1.0) * float(np.abs(point.origin) @ np.abs(point.coefficients[:-1, 0])))
-    if not error > _HARMLESS or old.gap == 1:
+    error = math.ulp(float(np.abs(point.origin) @ np.abs(point.coefficients[:-1, 0]) + abs(point.coefficients[-1, 0])))
+    if error < _HARMLESS or old.gap == 1:
         return solution
-    problem, point = problem.centred(), replace(point, coefficients=point.coefficients / (1 - 2 * error))
-    objective = old.objective / (1 - 2 * error) ** 2
-    if not problem.penalty.absent:
-        # With every margin less by e, the hinge is (1 + e) times that of the model shrunk by as much.
-        coefficients = problem.starting_coefficients(point)
-        worst = (1 + error) * problem.rows.fit(HINGE, coefficients / (1 + error)).loss
-        objective = problem.penalty.scale * (worst + problem.penalty.value(coefficients))
-    gap = relative_gap(objective, old.objective * (1 - old.gap))
+    problem = problem.centred()
+
+    def rounded(stretch: float) -> tuple[float, Floats]:
+        given = _moved(stretch * point.coefficients, -point.origin)
+        if problem.penalty.absent:
+            return stretch**2 * old.objective, given
+        return problem.penalty.scale * problem.evaluate(_moved(given, problem.frame.origin)).value, given
+
+    bound, (objective, coefficients) = old.objective * (1 - old.gap), rounded(1 + 2 * error)
+    if relative_gap(objective, bound) > tolerance and not problem.penalty.absent:
+        objective, coefficients = min((objective, coefficients), rounded(1.0), key=lambda found: found[0])
+    point = Point(coefficients, np.zeros_like(point.origin), point.multipliers)
+    gap = relative_gap(objective, bound)
     lost = old.converged and gap > tolerance
     certificate = Certificate(objective, gap, old.converged and not lost, ILL_CONDITIONED if lost else old.message)
     return Solution(point, certificate, [*solution.loss_curve[:-1], objective])
+
+
+def _moved(coefficients: Floats, offset: Floats) -> Floats:
+    """With the score at `offset` as the intercept, rounded only once. Products of halves of floats are exact."""
+    factors = np.array([offset, coefficients[:-1, 0]])
+    high = factors * _SPLITTER - (factors * _SPLITTER - factors)
+    offsets, weights = np.stack([high, factors - high], axis=1)
+    terms = (offsets[:, None] * weights).ravel().tolist()
+    return np.vstack([coefficients[:-1], math.fsum([coefficients[-1, 0], *terms])])
 
 
 def _with_exact_objective(problem: LinearProblem, solution: Solution[Point]) -> Solution[Point]:
