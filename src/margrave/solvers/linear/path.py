@@ -26,6 +26,8 @@ _FINE_PATH = 1.7
 _FEW_ENTRIES = 6
 # An error in the scores that is within the rounding of the objective itself.
 _HARMLESS = 5e-14
+# A stretch this slight is always made, since the objective may be too rounded to show what it saves.
+_UNNOTICED = 1e-7
 _SPLITTER = 2.0**27 + 1
 
 
@@ -97,7 +99,7 @@ def _next_start(solved: Sequence[tuple[Penalty, Point]], penalty: Penalty) -> Po
 def _clear_of_rounding(problem: LinearProblem, solution: Solution[Point], tolerance: float) -> Solution[Point]:
     """The caller's intercept is rounded at the size of the columns' offsets, and a large C makes that error dear.
 
-    So this certifies the rounded model, stretched until the rows on the margin are clear of it, if `tol` allows.
+    So this certifies the rounded model, stretched until the rows on the margin are clear of it, unless that does harm.
     """
     point, old = solution.point, solution.certificate
     error = math.ulp(float(np.abs(point.origin) @ np.abs(point.coefficients[:-1, 0]) + abs(point.coefficients[-1, 0])))
@@ -112,7 +114,7 @@ def _clear_of_rounding(problem: LinearProblem, solution: Solution[Point], tolera
         return problem.penalty.scale * problem.evaluate(_moved(given, problem.frame.origin)).value, given
 
     bound, (objective, coefficients) = old.objective * (1 - old.gap), rounded(1 + 2 * error)
-    if relative_gap(objective, bound) > tolerance and not problem.penalty.absent:
+    if error > min(_UNNOTICED, tolerance / 8) and not problem.penalty.absent:
         objective, coefficients = min((objective, coefficients), rounded(1.0), key=lambda found: found[0])
     point = Point(coefficients, np.zeros_like(point.origin), point.multipliers)
     gap = relative_gap(objective, bound)
