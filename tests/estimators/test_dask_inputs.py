@@ -17,7 +17,16 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
-from margrave import SVC, SVCCV, LinearSVC, LogisticRegression, LogisticRegressionCV
+from margrave import (
+    SVC,
+    SVCCV,
+    LinearSVC,
+    LogisticRegression,
+    LogisticRegressionCV,
+    choose_threshold,
+    evaluate,
+    summarize,
+)
 from margrave.estimators.aligning import gathered
 from margrave.runtime.partitions import DaskPartitions
 
@@ -48,6 +57,20 @@ def assert_fits_the_table(model, X, y, w):
 def test_a_shuffled_frame(model, how):
     frame = mixed(how)
     assert_fits_the_table(model, frame[COLUMNS], frame.y, frame.w)
+
+
+@pytest.mark.parametrize("how", MIXES)
+def test_evaluation_on_a_shuffled_frame(how):
+    model = LogisticRegression(C=np.inf).fit(TABLE[COLUMNS], TABLE.y, TABLE.w)
+
+    def figures(frame):
+        rows, options = (model, frame[COLUMNS], frame.y), {"sample_weight": frame.w, "groups": frame.b // 0.2}
+        auc = evaluate(*rows, **options).measures["roc_auc"]
+        threshold = choose_threshold(*rows, recall=0.9, **options).threshold
+        error = summarize(*rows, **options).coefficients[1].std_error
+        return auc.value, auc.low, threshold, error, evaluate(frame.y, frame.a).roc_auc
+
+    assert figures(mixed(how)) == pytest.approx(figures(TABLE))
 
 
 def test_labels_in_other_partitions():

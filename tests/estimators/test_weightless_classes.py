@@ -52,6 +52,24 @@ def test_the_model_is_that_of_the_other_classes(model, absent, tmp_path):
         assert weighted.dual_coef_.shape == (3 if model.multi_class == "ovo" else 4, len(deleted.support_))
 
 
+@pytest.mark.parametrize("absent", ["a", "c", "ad"])
+@pytest.mark.parametrize("by_class", [False, True])
+@pytest.mark.parametrize(
+    "model",
+    [LogisticRegression(C=np.inf), LogisticRegression(C=np.inf, multi_class="ovr"), LinearSVC(probability=True)],
+    ids=repr,
+)
+def test_the_summary_is_that_of_the_other_classes(model, by_class, absent):
+    noisy, rows = X + np.random.default_rng(1).normal(scale=2, size=X.shape), ~np.isin(Y, list(absent))
+    model = clone(model).set_params(class_weight={c: c not in absent for c in "abcd"} if by_class else None)
+    weights = None if by_class else rows
+    found = margrave.summarize(model.fit(noisy, Y, weights), noisy, Y, sample_weight=weights)
+    expected = margrave.summarize(model.fit(noisy[rows], Y[rows]), noisy[rows], Y[rows])
+    assert (found.classes, found.rows) == (expected.classes, expected.rows)
+    for line, right in zip(found.coefficients, expected.coefficients, strict=True):
+        assert vars(line) == pytest.approx(vars(right))
+
+
 def test_class_weights_partitions_paths_and_warm_starts():
     model = LogisticRegression(class_weight={"b": 0}, warm_start=True)
     expected = clone(model).fit(X, Y).predict_proba(X)

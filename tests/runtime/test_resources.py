@@ -58,6 +58,19 @@ threading.Thread(target=late).start()
     assert printed(script) == ["1", "2", "3"]
 
 
+def test_a_fit_in_a_thread_that_outlives_the_main_one():
+    script = """
+import threading, numpy as np
+from margrave import LogisticRegression
+def late():
+    threading.main_thread().join()
+    X = np.random.default_rng(0).normal(size=(30_000, 50))
+    print(LogisticRegression().fit(X, X[:, 0] > 0).certificate_.converged)
+threading.Thread(target=late).start()
+"""
+    assert printed(script) == ["True"]
+
+
 def test_each_item_runs_once_and_the_first_error_is_raised():
     seen = []
     assert threads.run_all(lambda k: seen.append(k) or k, range(5000)) == sorted(seen) == list(range(5000))

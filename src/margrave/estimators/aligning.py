@@ -1,6 +1,7 @@
 """Dask inputs that belong together, taken from one computation so that each row keeps its own label and weight."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -41,20 +42,22 @@ def gathered(*inputs: Any) -> tuple[Any, ...]:
     return tuple(_joined(value, parts) if is_dask(value) else value for value, parts in zip(inputs, found, strict=True))
 
 
-def predicted_beside(estimator: Any, method: str, X: Any, *vectors: Any) -> tuple[Any, ...]:
-    """In memory: what the method gives for the Dask collection X, which stays where it is, and the vectors."""
+def predicted_beside(estimator: Any, methods: Sequence[str], X: Any, *vectors: Any) -> tuple[Any, ...]:
+    """In memory: what each method gives for X, and the vectors. A Dask collection X stays where it is."""
+    if not is_dask(X):
+        return *(getattr(estimator, method)(X) for method in methods), *gathered(*vectors)
     import dask
 
     shared = dask.delayed(estimator, traverse=False)
-    parts = dask.compute(*(dask.delayed(_predicted)(shared, method, part) for part in aligned(X, *vectors)))
+    parts = dask.compute(*(dask.delayed(_predicted)(shared, methods, part) for part in aligned(X, *vectors)))
     if not any(parts):
         raise InputError("Every partition is empty.")
     columns = zip(*filter(None, parts), strict=True)
     return tuple(None if column[0] is None else np.concatenate(column) for column in columns)
 
 
-def _predicted(estimator: Any, method: str, part: tuple[Any, ...]) -> tuple[Any, ...]:
-    return (getattr(estimator, method)(part[0]), *part[1:]) if part[0].shape[0] else ()
+def _predicted(estimator: Any, methods: Sequence[str], part: tuple[Any, ...]) -> tuple[Any, ...]:
+    return (*(getattr(estimator, method)(part[0]) for method in methods), *part[1:]) if part[0].shape[0] else ()
 
 
 def _partitions_of(inputs: tuple[Any, ...]) -> list[list[Any]]:

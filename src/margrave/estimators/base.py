@@ -15,13 +15,12 @@ from sklearn.utils.metaestimators import available_if
 
 from margrave.arrays import Features, Floats, Labels
 from margrave.errors import InputError
-from margrave.estimators.aligning import gathered, predicted_beside
+from margrave.estimators.aligning import predicted_beside
 from margrave.estimators.inputs import features
 from margrave.estimators.lazy import lazy_on_dask
 from margrave.estimators.weightless import Widening
 from margrave.matrices.device import to_host
 from margrave.problems.certificate import combined
-from margrave.runtime.partitions import is_dask
 from margrave.runtime.threads import Limits, limited
 from margrave.scoring.scorer import Scheme, Scorer
 from margrave.solvers.driver import Listener, Solution, Step, Stopping
@@ -65,10 +64,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows predicted right. It takes every kind of label that `fit` does."""
-        if is_dask(X):
-            predicted, y, sample_weight = predicted_beside(self, "predict", X, y, sample_weight)
-        else:
-            predicted, (y, sample_weight) = self.predict(X), gathered(y, sample_weight)
+        predicted, y, sample_weight = predicted_beside(self, ["predict"], X, y, sample_weight)
         y = np.asarray(to_host(y))
         if y.size != predicted.size:
             raise InputError(f"The predictions have shape {predicted.shape}, but y has shape {y.shape}.")

@@ -70,7 +70,7 @@ class SearchingClassifier(CertifiedClassifier):
         model: Any
         if is_dask(X) and isinstance(self.scoring, str):
             # As in the search, the scores stand in for X, which may be too large to gather.
-            X, y, sample_weight = predicted_beside(self, "_scores", X, y, sample_weight)
+            X, y, sample_weight = predicted_beside(self, ["_scores"], X, y, sample_weight)
             model = _FoldModel(replace(self.scorer_, machine=_Identity()))
         else:
             X, y, sample_weight = gathered(X, y, sample_weight)

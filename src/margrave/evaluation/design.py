@@ -12,11 +12,12 @@ import scipy.sparse as sp
 
 from margrave.arrays import Features, Floats, Ints
 from margrave.errors import InputError
-from margrave.estimators.labels import class_weights
+from margrave.estimators.aligning import gathered
+from margrave.estimators.labels import class_weights, encode_labels
 from margrave.evaluation.outcomes import codes_of, label_array, row_weights
 from margrave.evaluation.units import group_codes
 from margrave.scoring.linear import LinearMachine
-from margrave.scoring.scorer import Scorer
+from margrave.scoring.scorer import Scorer, without_weightless
 
 _ROWS_FOR_RANGES = 5000
 
@@ -116,20 +117,21 @@ def design_of(estimator: Any, X: Any, y: Any, sample_weight: Any = None, groups:
     scorer = getattr(estimator, "scorer_", None)
     if not isinstance(scorer, Scorer):
         raise InputError(f"summarize needs a fitted Margrave model, and this {type(estimator).__name__} is not one.")
+    X, y, sample_weight, groups = gathered(X, y, sample_weight, groups)
     X, y = features(estimator, X, reset=False), label_array(y)
     if len(y) != X.shape[0] or (y.ndim == 2) != (scorer.scheme == "multilabel"):
         raise InputError(f"y has shape {y.shape}, which does not fit this model and {X.shape[0]} rows of X.")
     weights, clusters = row_weights(sample_weight, len(y)), group_codes(groups, len(y))
-    if weights is None:
-        weights = np.ones(len(y))
-    elif not weights.all():
-        kept = weights > 0
-        X, y, weights, clusters = X[kept], y[kept], weights[kept], None if clusters is None else clusters[kept]
-    codes = y.astype(np.intp) if y.ndim == 2 else codes_of(y, scorer.classes)
-    class_factors = None
+    weights, class_factors = np.ones(len(y)) if weights is None else weights, None
     if estimator.class_weight is not None:
-        class_factors = class_weights(estimator.class_weight, scorer.classes, codes, weights)[codes]
+        labels, codes = encode_labels(y)
+        class_factors = class_weights(estimator.class_weight, labels, codes, weights)[codes]
         weights = weights * class_factors
+    if not (kept := weights > 0).all():
+        X, y, weights = X[kept], y[kept], weights[kept]
+        clusters, class_factors = (None if values is None else values[kept] for values in (clusters, class_factors))
+    scorer = without_weightless(scorer)
+    codes = y.astype(np.intp) if y.ndim == 2 else codes_of(y, scorer.classes)
 
     names = getattr(estimator, "feature_names_in_", [f"x{position}" for position in range(X.shape[1])])
     firth = getattr(estimator, "firth", False)

@@ -9,6 +9,7 @@ import numpy as np
 
 from margrave.arrays import Floats, Ints, Labels
 from margrave.errors import InputError
+from margrave.estimators.aligning import gathered, predicted_beside
 from margrave.estimators.labels import encode_labels, is_indicator_matrix
 from margrave.evaluation.intervals import Sample
 from margrave.evaluation.positive import named_positive
@@ -92,10 +93,14 @@ def outcomes_of(first: Any, second: Any, y: Any, sample_weight: Any, positive: A
     elif hasattr(first, "predict"):
         if y is None:
             raise InputError("A model needs both X and y.")
-        outcomes = _with_rows(_of_estimator(first, second, label_array(y), positive), sample_weight, groups)
+        methods = "predict", "predict_proba" if hasattr(first, "predict_proba") else "decision_function"
+        *answers, y, sample_weight, groups = predicted_beside(first, methods, second, y, sample_weight, groups)
+        predicted, scores = map(np.asarray, answers)
+        outcomes = _with_rows(_of_estimator(first, predicted, scores, label_array(y), positive), sample_weight, groups)
     elif y is not None:
         raise InputError(f"Expected a fitted model before X and y, got {type(first).__name__}.")
     else:
+        first, second, sample_weight, groups = gathered(first, second, sample_weight, groups)
         outcomes = _with_rows(_of_arrays(label_array(first), label_array(second), positive), sample_weight, groups)
     return outcomes if positive is None else outcomes.with_positive(positive)
 
@@ -140,10 +145,8 @@ def _first_is_positive(classes: Labels, positive: Any) -> bool:
     return chosen is not None and bool(chosen == classes[0])
 
 
-def _of_estimator(model: Any, X: Any, y: Labels, positive: Any) -> Outcomes:
-    predicted = np.asarray(model.predict(X))
+def _of_estimator(model: Any, predicted: Labels, scores: Floats, y: Labels, positive: Any) -> Outcomes:
     probabilities = hasattr(model, "predict_proba")
-    scores = np.asarray(model.predict_proba(X) if probabilities else model.decision_function(X))
     threshold = 0.5 if probabilities else 0.0
     if predicted.ndim == 2 or y.ndim == 2:
         return Outcomes(np.arange(y.shape[-1]), _indicators(y), predicted, scores, probabilities, threshold=threshold)
