@@ -14,6 +14,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m tests.public_api
 
 bench: .venv/installed-bench
 	$(BIN)/pip install -q --no-deps adelie

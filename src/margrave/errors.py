@@ -2,16 +2,54 @@
 
 
 class InputError(ValueError):
-    """A file, table or option cannot be used. The message is one line that names the cause."""
+    """A file, table or option cannot be used. The message is one line that names the cause.
+
+    Examples
+    --------
+    >>> from margrave import LogisticRegression
+    >>> LogisticRegression().fit([[0], [1]], [0, 1], sample_weight=[1, -1])
+    Traceback (most recent call last):
+    margrave.errors.InputError: sample_weight must not be negative, but row 1 has -1.
+    """
 
 
 class NotSeparableError(InputError):
-    """A hard margin was asked for, and no boundary separates the classes."""
+    """A hard margin was asked for, and no boundary separates the classes.
+
+    Examples
+    --------
+    >>> from margrave import LinearSVC
+    >>> LinearSVC(C=float("inf")).fit([[0], [1], [2]], [0, 1, 0])
+    Traceback (most recent call last):
+    margrave.errors.NotSeparableError: ...
+    """
 
 
 class LeakWarning(UserWarning):
-    """One column gives the target away."""
+    """One column gives the target away.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from margrave import LeakWarning, TableClassifier
+    >>> import polars as pl
+    >>> table = pl.DataFrame({"age": range(200), "refund": ["none", "paid"] * 100, "returned": [0, 1] * 100})
+    >>> with warnings.catch_warnings(action="error", category=LeakWarning):
+    ...     TableClassifier().fit(table, "returned")
+    Traceback (most recent call last):
+    margrave.errors.LeakWarning: ...refund...
+    """
 
 
 class SeparationWarning(UserWarning):
-    """Some columns separate the classes, so the unpenalised estimate is infinite."""
+    """Some columns separate the classes, so the unpenalised estimate is infinite.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from margrave import LogisticRegression, SeparationWarning
+    >>> with warnings.catch_warnings(action="error", category=SeparationWarning):
+    ...     LogisticRegression(C=float("inf")).fit([[0], [1], [2], [3]], [0, 0, 1, 1])
+    Traceback (most recent call last):
+    margrave.errors.SeparationWarning: The classes are separated by column 0, ...
+    """

@@ -14,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from margrave.arrays import Features, Floats, Labels
+from margrave.docstrings import documented
 from margrave.errors import InputError
 from margrave.estimators.aligning import predicted_beside
 from margrave.estimators.inputs import features
@@ -39,6 +40,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def classes_(self) -> Labels:
+        """(n_classes,) labels. Setting them renames the classes."""
         if "classes_" not in vars(self):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute 'classes_'")
         classes: Labels = vars(self)["classes_"]
@@ -51,19 +53,73 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
             self.scorer_ = replace(self.scorer_, classes=classes)
 
     @lazy_on_dask
+    @documented
     def decision_function(self, X: Any) -> Floats:
-        """(rows,) for two classes, where positive favours `classes_[1]`; else a column per class."""
+        """How strongly the model favours each class.
+
+        Parameters
+        ----------
+        {X_new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            One value for two classes, where positive favours `classes_[1]`; otherwise a column for each class or
+            label. For a Dask X, a lazy Dask array.
+
+        Examples
+        --------
+        {iris}
+        >>> from margrave import LogisticRegression
+        >>> LogisticRegression().fit(X, y).decision_function(X[:1]).round(1)
+        array([[  7.3,   3.4, -10.7]])
+        """
         scores = self._scores(X)
         return self.scorer_.decisions(scores)
 
     @lazy_on_dask
+    @documented
     def predict(self, X: Any) -> Labels:
-        """The class with the largest decision value."""
+        """The class with the largest decision value.
+
+        Parameters
+        ----------
+        {X_new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_labels)
+            Labels from `classes_`, or 0 and 1 from a multi-label model. For a Dask X, a lazy Dask array.
+
+        Examples
+        --------
+        >>> from margrave import LogisticRegression
+        >>> LogisticRegression().fit([[0], [1], [3], [4]], ["low", "low", "high", "high"]).predict([[5]]).tolist()
+        ['high']
+        """
         scores = self._scores(X)
         return self.scorer_.labels(self.scorer_.decisions(scores))
 
+    @documented
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows predicted right. It takes every kind of label that `fit` does."""
+        """The share of rows predicted right.
+
+        Parameters
+        ----------
+        {X_new, y_or_labels, sample_weight}
+
+        Returns
+        -------
+        float
+            The accuracy. A multi-label row is right when all its labels are.
+
+        Examples
+        --------
+        {iris}
+        >>> from margrave import LogisticRegression
+        >>> round(LogisticRegression().fit(X, y).score(X, y), 2)
+        0.97
+        """
         predicted, y, sample_weight = predicted_beside(self, ["predict"], X, y, sample_weight)
         y = np.asarray(to_host(y))
         if y.size != predicted.size:
@@ -80,14 +136,51 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
 
     @available_if(_has_probabilities)
     @lazy_on_dask
+    @documented
     def predict_proba(self, X: Any) -> Floats:
-        """A column for each of `classes_`."""
+        """The probability of each class. An SVM needs `probability=True`.
+
+        Parameters
+        ----------
+        {X_new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each of `classes_`. Rows sum to 1, unless the model is multi-label. For a Dask X, a lazy Dask
+            array.
+
+        Examples
+        --------
+        {iris}
+        >>> from margrave import LogisticRegression
+        >>> LogisticRegression().fit(X, y).predict_proba(X[:1]).round(2)
+        array([[0.98, 0.02, 0.  ]])
+        """
         return np.exp(self.predict_log_proba(X))
 
     @available_if(_has_probabilities)
     @lazy_on_dask
+    @documented
     def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of `predict_proba`, finite even where that rounds to 0."""
+        """The logarithm of `predict_proba`, finite even where that rounds to 0.
+
+        Parameters
+        ----------
+        {X_new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each of `classes_`. For a Dask X, a lazy Dask array.
+
+        Examples
+        --------
+        {iris}
+        >>> from margrave import LogisticRegression
+        >>> LogisticRegression().fit(X, y).predict_log_proba(X[:1]).round()
+        array([[ -0.,  -4., -18.]])
+        """
         scores = self._scores(X)
         if self.scorer_.calibration is None:
             raise NotFittedError("This model was fitted with probability=False. Fit it again.")

@@ -11,6 +11,7 @@ from sklearn import get_config
 from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Floats
+from margrave.docstrings import documented
 from margrave.estimators.base import CertifiedClassifier
 from margrave.estimators.linear_task import LinearTask, machine_of
 from margrave.problems.linear.losses import HINGE, Loss
@@ -34,6 +35,7 @@ class LinearClassifier(CertifiedClassifier):
 
     @property
     def coef_(self) -> Floats:
+        """(n_outputs, n_features) coefficients. They may be set by hand."""
         if not self._shows_sparse:
             return self._machine.coef
         as_array = get_config()["sparse_interface"] == "sparray"
@@ -47,6 +49,7 @@ class LinearClassifier(CertifiedClassifier):
 
     @property
     def intercept_(self) -> Floats:
+        """(n_outputs,) intercepts. They may be set by hand."""
         return self._machine.intercept if self.__sklearn_is_fitted__() else self._early_intercept
 
     @intercept_.setter
@@ -57,14 +60,40 @@ class LinearClassifier(CertifiedClassifier):
         else:
             self._early_intercept: Floats = intercept
 
+    @documented
     def sparsify(self) -> Self:
-        """Makes `coef_` a sparse matrix. The model keeps, and predicts with, its dense coefficients."""
+        """Makes `coef_` a sparse matrix. The model keeps, and predicts with, its dense coefficients.
+
+        Returns
+        -------
+        {self}
+
+        Examples
+        --------
+        {iris}
+        >>> from margrave import LogisticRegression
+        >>> LogisticRegression(C=0.1, l1_ratio=1).fit(X, y == 0).sparsify().coef_.nnz
+        1
+        """
         check_is_fitted(self)
         self._shows_sparse = True
         return self
 
+    @documented
     def densify(self) -> Self:
-        """Undoes `sparsify`."""
+        """Undoes `sparsify`.
+
+        Returns
+        -------
+        {self}
+
+        Examples
+        --------
+        {iris}
+        >>> from margrave import LogisticRegression
+        >>> type(LogisticRegression().fit(X, y).sparsify().densify().coef_)
+        <class 'numpy.ndarray'>
+        """
         check_is_fitted(self)
         self._shows_sparse = False
         return self

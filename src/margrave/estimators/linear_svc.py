@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from margrave.arrays import Floats, Ints
+from margrave.docstrings import documented
 from margrave.errors import InputError
 from margrave.estimators.calibration import platt_calibration
 from margrave.estimators.folds import content_folds, splitter_folds
@@ -79,26 +80,28 @@ class LinearSVM(LinearClassifier, SupportVectorMachine):
         return np.flatnonzero(supports)
 
 
+@documented
 class LinearSVC(LinearSVM):
-    """Minimises ½‖w‖² + C Σ weight · max(0, 1 - t (w·x + b))^q, with q = 1 for the hinge and 2 for its square.
+    """A linear support vector classifier.
 
-    The parameters and fitted attributes are those of scikit-learn's `LinearSVC`, with these changes and additions.
+    Minimises ½‖w‖² + C Σ weight · max(0, 1 - t (w·x + b))^q, with t = ±1 for the class, and q = 1 for the hinge or 2
+    for its square.
 
     Parameters
     ----------
-    C : `inf` asks for a hard margin, and raises `NotSeparableError` where there is none.
-    tol : The relative duality gap to prove. None means 1e-6, or 1e-4 for the hinge.
-    max_iter : None lets the solver run until it has its proof.
-    multi_class : "ovr" fits each class against the rest; "ovo" fits each pair of classes.
-    probability : Platt scaling on five folds. Decision values are then log-odds, and labels follow them.
-    device : "cuda" multiplies on a GPU. None leaves X where it is.
-    dual, intercept_scaling, random_state : Accepted, and change nothing. The intercept is never penalised.
+    {penalty_svm, loss, dual, tol_linear, C_svm, multi_class_linear, fit_intercept, intercept_scaling, class_weight}
+    {verbose, random_state, max_iter_linear, probability, device}
 
     Attributes
     ----------
-    certificate_ : The objective, summed over the two-class problems, and a bound on its relative error.
-    margin_ : 2 / ‖w‖, for each two-class problem.
-    support_ : The positions of the support vectors. Absent after a fit on partitions.
+    {coefficients, margin_, linear_support, fitted}
+
+    Examples
+    --------
+    >>> from margrave import LinearSVC
+    >>> model = LinearSVC(loss="hinge", C=float("inf")).fit([[0], [1], [3], [4]], [0, 0, 1, 1])
+    >>> round(model.margin_, 2), model.support_
+    (2.0, array([1, 2]))
     """
 
     def __init__(
@@ -134,7 +137,25 @@ class LinearSVC(LinearSVM):
         self.probability = probability
         self.device = device
 
+    @documented
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Finds the optimum, and warns if it could not be proved.
+
+        Parameters
+        ----------
+        {X, y, sample_weight}
+
+        Returns
+        -------
+        {self}
+
+        Examples
+        --------
+        {iris}
+        >>> from margrave import LinearSVC
+        >>> LinearSVC().fit(X, y).coef_.shape
+        (3, 4)
+        """
         with self._limited():
             task = self._task(X, y, sample_weight)
             task = task.shared() if self.probability else task

@@ -2,27 +2,43 @@
 
 from typing import Any, Self
 
+from margrave.docstrings import documented
 from margrave.estimators.linear_search import LinearSearch
 from margrave.estimators.linear_svc import LinearSVM
 from margrave.estimators.search import SearchingClassifier, log_axis
 from margrave.scoring.scorer import Scheme
 
 
+@documented
 class LinearSVCCV(SearchingClassifier, LinearSVM):
     """`LinearSVC` with C chosen by cross-validation, then fitted on all rows.
 
     Parameters
     ----------
-    Cs : A count gives that many values from 1e-4 to 100, and more if the best lies on the edge.
-    cv : A number of stratified folds, any scikit-learn splitter, or pairs of row positions.
-    scoring : Any scikit-learn scorer. None is the log loss of the scores at their best scale, which is smooth.
+    Cs : int or array-like of shape (n_Cs,), default=7
+        The values of C to try. A count gives that many from 1e-4 to 100, and more if the best lies on the edge.
+    {cv, scoring, penalty_svm, loss, tol_linear, multi_class_linear, fit_intercept, class_weight, verbose}
+    {max_iter_linear, probability, device}
 
     Attributes
     ----------
-    C_, Cs_ : The value chosen, and those tried.
-    scores_, train_scores_ : (folds, Cs); higher is better.
-    coefs_paths_ : (folds, Cs, outputs, features), with the intercept as a last feature if there is one.
-    search_ : The same curves, and each row's score from the fold that held it out.
+    C_ : float
+        The value chosen.
+    Cs_ : ndarray of shape (n_Cs,)
+        The values tried.
+    scores_, train_scores_ : ndarray of shape (n_folds, n_Cs)
+        The score on each fold's held-out rows and on its training rows. Higher is better.
+    coefs_paths_ : ndarray of shape (n_folds, n_Cs, n_outputs, n_features + 1)
+        Each fit's coefficients, and then its intercept if there is one.
+    {search_, coefficients, margin_, linear_support, fitted}
+
+    Examples
+    --------
+    {iris}
+    >>> from margrave import LinearSVCCV
+    >>> model = LinearSVCCV(Cs=[0.001, 1], scoring="accuracy").fit(X, y)
+    >>> model.C_, model.scores_.shape, model.coefs_paths_.shape
+    (1.0, (5, 2), (5, 2, 3, 5))
     """
 
     def __init__(
@@ -56,7 +72,25 @@ class LinearSVCCV(SearchingClassifier, LinearSVM):
         self.probability = probability
         self.device = device
 
+    @documented
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Searches the values of C, then fits all rows at the best.
+
+        Parameters
+        ----------
+        {X, y, sample_weight, groups}
+
+        Returns
+        -------
+        {self}
+
+        Examples
+        --------
+        {iris}
+        >>> from margrave import LinearSVCCV
+        >>> LinearSVCCV(Cs=[0.001, 1], cv=3).fit(X, y, groups=[row % 10 for row in range(150)]).C_
+        1.0
+        """
         with self._limited():
             task = self._task(X, y, sample_weight)
             search = LinearSearch(self, task, groups, self._path, self._penalty)

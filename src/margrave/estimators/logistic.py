@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from margrave.arrays import Floats
+from margrave.docstrings import documented
 from margrave.errors import InputError, SeparationWarning
 from margrave.estimators.linear import LinearClassifier, Solutions
 from margrave.estimators.linear_task import LinearTask, machine_of
@@ -82,31 +83,54 @@ class LogisticModel(LinearClassifier):
         return warnings.warn(message, SeparationWarning, stacklevel=7)
 
 
+@documented
 class LogisticRegression(LogisticModel):
-    """Minimises C Σ weight · crossentropy + (1 - l1_ratio) ‖w‖² / 2 + l1_ratio ‖w‖₁.
+    """Logistic and softmax regression.
 
-    The parameters and fitted attributes are those of scikit-learn's `LogisticRegression`, with these changes and
-    additions. A two-dimensional `y` of 0 and 1 fits one model for each label.
+    Minimises C Σ weight · crossentropy + (1 - l1_ratio) ‖w‖² / 2 + l1_ratio ‖w‖₁, and proves how close it came.
 
     Parameters
     ----------
-    C : `inf` drops the penalty.
-    alpha : 1 / C, as scikit-learn has it from 1.10. Give one or the other.
-    tol : The relative duality gap to prove. None means 1e-6.
-    max_iter : None lets the solver run until it has its proof.
-    multi_class : "ovr" fits each class against the rest, in place of one softmax.
-    solver : "gd" is plain gradient descent, for learning the method. Other names change nothing.
-    learning_rate : The step of "gd" on the mean loss. None takes one that is sure to work. Other solvers refuse it.
-    firth : Firth's bias-reduced estimate, which is finite under separation. It replaces the penalty.
-    device : "cuda" multiplies on a GPU. None leaves X where it is.
-    n_jobs : The most threads to fit on. None, like -1, means every core.
-    dual, intercept_scaling, random_state : Accepted, and change nothing.
+    {penalty_logistic}
+    C : float, default=1.0
+        The weight of the loss against the penalty, above 0. `inf` drops the penalty.
+    alpha : float, default=None
+        The inverse of C, as scikit-learn has it from 1.10. Give one or the other.
+    l1_ratio : float, default=0.0
+        The L1 share of the penalty, from 0 to 1. Above 0, some coefficients may be exactly 0.
+    {dual, tol_linear, fit_intercept, intercept_scaling, class_weight, random_state}
+    solver : str, default="auto"
+        With "gd", plain gradient descent, for learning the method: 10,000 steps at most, unless `max_iter` is
+        given. scikit-learn's names all mean "auto".
+    {max_iter_linear, verbose}
+    warm_start : bool, default=False
+        Whether to start from the coefficients that the estimator has.
+    {n_jobs, multi_class_logistic}
+    learning_rate : float, default=None
+        The step of "gd" on the mean loss. None takes one that is sure to work. Other solvers refuse it.
+    firth : bool, default=False
+        Whether to fit Firth's bias-reduced estimate, which is finite under separation. It replaces the penalty.
+    {device}
 
     Attributes
     ----------
-    certificate_ : The objective, and a bound on its relative error.
-    loss_curve_ : The objective at each step. For "gd", divided by C and the total weight, and led by the start.
-    separated_features_ : Columns along which the unpenalised estimate is infinite.
+    {coefficients, fitted, separated_features_}
+    n_iter_ : ndarray of shape (n_problems,)
+        The steps taken: one entry, or one for each class with "ovr" and for each label.
+
+    Notes
+    -----
+    For "gd", `loss_curve_` is divided by C and the total weight, and begins with the value at the start.
+
+    Examples
+    --------
+    {iris}
+    >>> from margrave import LogisticRegression
+    >>> model = LogisticRegression().fit(X, y)
+    >>> model.predict(X[::50])
+    array([0, 1, 2])
+    >>> round(model.certificate_.objective, 2), model.certificate_.converged
+    (28.89, True)
     """
 
     _fits_one_class = True
@@ -154,7 +178,25 @@ class LogisticRegression(LogisticModel):
         self.firth = firth
         self.device = device
 
+    @documented
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Finds the optimum, and warns if it could not be proved.
+
+        Parameters
+        ----------
+        {X, y_or_labels, sample_weight}
+
+        Returns
+        -------
+        {self}
+
+        Examples
+        --------
+        >>> from margrave import LogisticRegression
+        >>> model = LogisticRegression(C=float("inf")).fit([[0], [0], [1], [1]], [0, 1, 0, 1], [3, 1, 1, 1])
+        >>> model.predict_proba([[0], [1]])[:, 1].round(2)
+        array([0.25, 0.5 ])
+        """
         if hasattr(self, "_skl_callbacks"):
             from margrave.estimators.callbacks import fit_with_callbacks
 
@@ -163,8 +205,31 @@ class LogisticRegression(LogisticModel):
             self._fit(X, y, sample_weight)
         return self
 
+    @documented
     def set_callbacks(self, *callbacks: Any) -> Self:
-        """scikit-learn's callbacks hear of the fit, and of each step unless it is Firth's or has several problems."""
+        """Sets scikit-learn's callbacks, which hear of the fit and of each step.
+
+        Firth's fit, and one of several problems, report no single steps.
+
+        Parameters
+        ----------
+        *callbacks : callback
+            Objects that follow the protocol of `sklearn.callback`. They replace any set before.
+
+        Returns
+        -------
+        {self}
+
+        Examples
+        --------
+        {iris}
+        >>> from sklearn.callback import ScoringMonitor
+        >>> from margrave import LogisticRegression
+        >>> monitor = ScoringMonitor(scoring="accuracy")
+        >>> model = LogisticRegression().set_callbacks(monitor).fit(X, y)
+        >>> round(monitor.get_logs().data[-1]["accuracy"], 2)
+        0.97
+        """
         from margrave.estimators.callbacks import set_callbacks
 
         set_callbacks(self, *callbacks)
@@ -201,13 +266,35 @@ class LogisticRegression(LogisticModel):
             scorer = Widening.of(task.classes, task.caller_classes, self._scheme_for_many).scorer(scorer)
         return {"scorer_": scorer, "classes_": scorer.classes}
 
+    @documented
     def path(
         self, X: Any, y: Any, Cs: Sequence[float], sample_weight: Any = None
     ) -> tuple[Floats, Floats, list[Certificate]]:
-        """Fits at each of `Cs` in turn, each from the last, which is fastest in increasing order.
+        """Fits at each of `Cs` in turn, each from the last, and leaves the estimator fitted at the last.
 
-        Returns the coefficients (Cs, outputs, features), the intercepts (Cs, outputs) and the certificates.
-        The estimator is left fitted at the last.
+        Parameters
+        ----------
+        {X, y_or_labels}
+        Cs : array-like of shape (n_Cs,)
+            The values of C. Increasing order is fastest.
+        {sample_weight}
+
+        Returns
+        -------
+        coefs : ndarray of shape (n_Cs, n_outputs, n_features)
+            The coefficients at each C.
+        intercepts : ndarray of shape (n_Cs, n_outputs)
+            The intercepts at each C.
+        certificates : list of Certificate
+            What each fit proved.
+
+        Examples
+        --------
+        {iris}
+        >>> from margrave import LogisticRegression
+        >>> coefs, intercepts, certificates = LogisticRegression(l1_ratio=1).path(X, y == 2, [0.001, 0.1, 10])
+        >>> (coefs != 0).sum(axis=(1, 2))
+        array([0, 1, 4])
         """
         from margrave.estimators.search import log_axis
 

@@ -5,29 +5,57 @@ from typing import Any, Self
 import numpy as np
 
 from margrave.arrays import Floats
+from margrave.docstrings import documented
 from margrave.errors import InputError
 from margrave.estimators.linear_search import LinearSearch
 from margrave.estimators.logistic import LogisticModel
 from margrave.estimators.search import Axis, SearchingClassifier, log_axis
 
 
+@documented
 class LogisticRegressionCV(SearchingClassifier, LogisticModel):
-    """`LogisticRegression` with C, and `l1_ratio`, chosen by cross-validated log loss, then fitted on all rows.
-
-    The parameters and fitted attributes are those of scikit-learn's `LogisticRegressionCV` with
-    `use_legacy_attributes=False`, and the changes listed for `LogisticRegression`.
+    """`LogisticRegression` with C and the L1 ratio chosen by cross-validation, then fitted on all rows.
 
     Parameters
     ----------
-    Cs : A count gives that many values from 1e-4 to 1e4, and more if the best lies on the edge.
-    alphas : 1 / Cs, as scikit-learn has them from 1.10; or a count. Give one or the other.
-    refit : Accepted, and changes nothing: an average of the folds' models would be the optimum of no problem.
+    Cs : int or array-like of shape (n_Cs,), default=10
+        The values of C to try. A count gives that many from 1e-4 to 1e4, and more if the best lies on the edge.
+    alphas : int or array-like of shape (n_Cs,), default=None
+        The inverses of `Cs`, as scikit-learn has them from 1.10, or a count. Give one or the other.
+    l1_ratios : array-like of shape (n_l1_ratios,), default=(0.0,)
+        The L1 shares of the penalty to try, each from 0 to 1.
+    {fit_intercept, cv, dual, penalty_logistic, scoring}
+    solver : str, default="auto"
+        Any of scikit-learn's names, which all mean "auto".
+    {tol_linear, max_iter_linear, class_weight, n_jobs, verbose}
+    refit : bool, default=True
+        Accepted, and ignored: an average of the folds' models would be the optimum of no problem.
+    {intercept_scaling, random_state}
+    use_legacy_attributes : bool, default=False
+        True is refused: the attributes have only the shapes below.
+    {multi_class_logistic, device}
 
     Attributes
     ----------
-    scores_, train_scores_ : (folds, l1_ratios, Cs); higher is better.
-    coefs_paths_ : (folds, l1_ratios, Cs, outputs, features), with the intercept as a last feature if there is one.
-    search_ : The same curves, and each row's score from the fold that held it out.
+    C_, l1_ratio_ : float
+        The values chosen.
+    Cs_, l1_ratios_ : ndarray of shape (n_Cs,) and (n_l1_ratios,)
+        The values tried.
+    scores_, train_scores_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs)
+        The score on each fold's held-out rows and on its training rows. Higher is better.
+    coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs, n_outputs, n_features + 1)
+        Each fit's coefficients, and then its intercept if there is one.
+    n_iter_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs)
+        The steps that each fit took.
+    {search_, coefficients, fitted, separated_features_}
+
+    Examples
+    --------
+    {iris}
+    >>> from margrave import LogisticRegressionCV
+    >>> model = LogisticRegressionCV(Cs=[0.01, 1, 100], l1_ratios=[0, 1]).fit(X, y)
+    >>> model.C_, model.scores_.shape, model.coefs_paths_.shape
+    (100.0, (5, 2, 3), (5, 2, 3, 3, 5))
     """
 
     def __init__(
@@ -75,7 +103,25 @@ class LogisticRegressionCV(SearchingClassifier, LogisticModel):
         self.multi_class = multi_class
         self.device = device
 
+    @documented
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Searches the grid, then fits all rows at its best point.
+
+        Parameters
+        ----------
+        {X, y_or_labels, sample_weight, groups}
+
+        Returns
+        -------
+        {self}
+
+        Examples
+        --------
+        {iris}
+        >>> from margrave import LogisticRegressionCV
+        >>> LogisticRegressionCV(Cs=[0.01, 1], cv=3).fit(X, y, groups=[row % 10 for row in range(150)]).C_
+        1.0
+        """
         if self.use_legacy_attributes is True:
             raise InputError("use_legacy_attributes=True is not supported: the attributes have their new shapes only.")
         with self._limited():
@@ -94,10 +140,12 @@ class LogisticRegressionCV(SearchingClassifier, LogisticModel):
 
     @property
     def alpha_(self) -> float:
+        """The inverse of `C_`."""
         return float(1 / self.C_)
 
     @property
     def alphas_(self) -> Floats:
+        """(n_Cs,) inverses of `Cs_`."""
         return 1 / self.Cs_
 
     def _C_axis(self) -> Axis:

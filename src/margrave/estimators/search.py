@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from margrave.arrays import Floats, Ints
+from margrave.docstrings import documented
 from margrave.errors import InputError
 from margrave.estimators.aligning import gathered, predicted_beside
 from margrave.estimators.base import CertifiedClassifier
@@ -61,8 +62,26 @@ class SearchingClassifier(CertifiedClassifier):
     coefs_paths_: Floats
     fit_intercept: bool
 
+    @documented
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """By `scoring`, or the share of rows predicted right if that is None."""
+        """The fitted model's score by `scoring`, or the share of rows predicted right if that is None.
+
+        Parameters
+        ----------
+        {X_new, y_or_labels, sample_weight}
+
+        Returns
+        -------
+        float
+            The score. Higher is better.
+
+        Examples
+        --------
+        {iris}
+        >>> from margrave import LogisticRegressionCV
+        >>> round(LogisticRegressionCV(Cs=[1], scoring="neg_log_loss").fit(X, y).score(X, y), 2)
+        -0.12
+        """
         if self.scoring is None:
             return super().score(X, y, sample_weight)
         from sklearn.metrics import get_scorer
@@ -81,7 +100,20 @@ class SearchingClassifier(CertifiedClassifier):
         return float(get_scorer(self.scoring)(model, X, to_host(y), **weighted))
 
     def get_metadata_routing(self) -> Any:
-        """Unless `set_fit_request` says otherwise, `groups` are wanted if the splitter wants them."""
+        """What this estimator asks of scikit-learn's metadata routing.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRequest
+            Unless `set_fit_request` says otherwise, `groups` are wanted if the splitter wants them.
+
+        Examples
+        --------
+        >>> from sklearn.model_selection import GroupKFold
+        >>> from margrave import LogisticRegressionCV
+        >>> LogisticRegressionCV(cv=GroupKFold()).get_metadata_routing().fit.requests["groups"]
+        True
+        """
         request = super().get_metadata_routing()
         if request.fit.requests.get("groups") is None:
             splitter = get_routing_for_object(self.cv)

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+from margrave.docstrings import documented
 from margrave.estimators.aligning import gathered
 from margrave.estimators.inputs import training_set
 from margrave.estimators.parameters import check_parameters
@@ -15,27 +16,41 @@ from margrave.scoring.scorer import Scheme
 from margrave.solvers.kernel.inner_products import solve_on_tiles
 
 
+@documented
 class SVC(KernelClassifier):
-    """Minimises ½‖w‖² + C Σ weight · max(0, 1 - t (w·φ(x) + b)) in the feature space φ of a kernel.
+    """A support vector classifier with a kernel.
 
-    The parameters and fitted attributes are those of scikit-learn's `SVC`, with these changes and additions.
+    Minimises ½‖w‖² + C Σ weight · max(0, 1 - t (w·φ(x) + b)) in the kernel's feature space φ, with t = ±1 for the
+    class.
 
     Parameters
     ----------
-    C : `inf` asks for a hard margin, and raises `NotSeparableError` where there is none.
-    tol : The relative duality gap to prove. None means 1e-4.
-    max_iter : Counts working sets, not single pairs of multipliers.
-    multi_class : "ovo" fits each pair of classes; "ovr" fits each class against the rest.
-    probability : Platt scaling on five folds. Decision values are then log-odds, and labels follow them.
-    device : "cuda" computes kernel values on a GPU. None leaves X where it is.
-    cache_size : The most megabytes of kernel values to keep for a problem, up to 1024, which None means.
-    shrinking, break_ties, random_state : Accepted, and change nothing.
+    {C_svm, kernel, degree}
+    gamma : {"scale", "auto"} or float, default="scale"
+        The kernel's coefficient. "scale" is 1 / (n_features × the weighted variance of X), and "auto" 1 / n_features.
+    {coef0}
+    shrinking : bool, default=True
+        Accepted for scikit-learn's sake, and ignored: the solver decides.
+    {probability, tol_kernel}
+    cache_size : float, default=None
+        The most megabytes of kernel values to keep for a problem, up to 1024, which None means.
+    {class_weight, verbose, max_iter_kernel, decision_function_shape}
+    break_ties : bool, default=False
+        Accepted for scikit-learn's sake, and ignored: `predict` always follows the decision values.
+    {random_state, multi_class_kernel, device}
 
     Attributes
     ----------
-    certificate_ : The primal objective, summed over the two-class problems, and a bound on its relative error.
-    margin_ : 2 / ‖w‖, for each two-class problem.
-    gamma_ : The value that `gamma` stood for.
+    {kernel_support, margin_, fitted}
+
+    Examples
+    --------
+    >>> from margrave import SVC
+    >>> model = SVC(C=10).fit([[0, 0], [1, 1], [0, 1], [1, 0]], ["same", "same", "other", "other"])
+    >>> model.predict([[0.9, 0.9], [0.1, 0.9]]).tolist()
+    ['same', 'other']
+    >>> model.gamma_, model.dual_coef_.shape
+    (2.0, (1, 4))
     """
 
     def __init__(
@@ -77,7 +92,25 @@ class SVC(KernelClassifier):
         self.multi_class = multi_class
         self.device = device
 
+    @documented
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Finds the optimum, and warns if it could not be proved. A Dask X is gathered into memory.
+
+        Parameters
+        ----------
+        {X_fit_kernel, y, sample_weight}
+
+        Returns
+        -------
+        {self}
+
+        Examples
+        --------
+        {iris}
+        >>> from margrave import SVC
+        >>> SVC(kernel="precomputed").fit(X @ X.T, y).predict(X[::50] @ X.T)
+        array([0, 1, 2])
+        """
         check_parameters(self, RULES)
         spread = cluster_threads(X)
         X, y, sample_weight = gathered(X, y, sample_weight)

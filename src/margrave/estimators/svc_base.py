@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Features, Floats, Labels
+from margrave.docstrings import documented
 from margrave.estimators.calibration import platt_calibration
 from margrave.estimators.inputs import TrainingSet, require_finite
 from margrave.estimators.lazy import lazy_on_dask
@@ -51,16 +52,54 @@ class KernelClassifier(SupportVectorMachine):
     decision_function_shape: str
 
     @lazy_on_dask
+    @documented
     def decision_function(self, X: Any) -> Floats:
-        """(rows,) for two classes; else a column per class, or per pair with `decision_function_shape="ovo"`."""
+        """How strongly the model favours each class.
+
+        Parameters
+        ----------
+        {X_new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
+            One value for two classes, where positive favours `classes_[1]`; otherwise a column for each class. With
+            `decision_function_shape="ovo"`, a column for each pair, where positive favours its first class. For a Dask
+            X, a lazy Dask array.
+
+        Examples
+        --------
+        >>> from margrave import SVC
+        >>> model = SVC(kernel="linear", C=10).fit([[0], [1], [3], [4]], [0, 0, 1, 1])
+        >>> model.decision_function([[1], [4]]).round(2)
+        array([-1.,  2.])
+        """
         scores = self._scores(X)
         if self.decision_function_shape != "ovo" or self.scorer_.scheme != "ovo":
             return self.scorer_.decisions(scores)
         return replace(self.scorer_, scheme="ovr").decisions(scores)
 
     @lazy_on_dask
+    @documented
     def predict(self, X: Any) -> Labels:
-        """The class with the largest decision value."""
+        """The class with the largest decision value.
+
+        Parameters
+        ----------
+        {X_new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from `classes_`. For a Dask X, a lazy Dask array.
+
+        Examples
+        --------
+        {iris}
+        >>> from margrave import SVC
+        >>> SVC().fit(X, y).predict(X[::50])
+        array([0, 1, 2])
+        """
         X, scorer = self._features(X), self.scorer_
         if scorer.calibration is not None or not isinstance(scorer.machine, KernelMachine):
             return scorer.predict(X)
@@ -146,18 +185,19 @@ class KernelClassifier(SupportVectorMachine):
 
     @property
     def coef_(self) -> Floats:
-        """(outputs, features), for the linear kernel."""
+        """(n_outputs, n_features) coefficients, for the linear kernel."""
         if not isinstance(self.scorer_.machine, LinearMachine):
             raise AttributeError("coef_ is only available when using a linear kernel.")
         return self.scorer_.machine.coef
 
     @property
     def probA_(self) -> Floats:
-        """With `probB_`, LIBSVM's 1 / (1 + exp(A z + B)): the chance of each problem's first class."""
+        """(n_outputs,) A in LIBSVM's 1 / (1 + exp(A z + B)), the chance of each problem's first class."""
         return np.empty(0) if self.scorer_.calibration is None else -self.scorer_.calibration[:, 0]
 
     @property
     def probB_(self) -> Floats:
+        """(n_outputs,) B in the formula of `probA_`. Both are empty without `probability`."""
         # With two classes our score favours the second, so LIBSVM's z is its negative.
         side = 1 if self.scorer_.scheme == "binary" else -1
         return np.empty(0) if self.scorer_.calibration is None else side * self.scorer_.calibration[:, 1]

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from margrave.arrays import Floats
+from margrave.docstrings import documented
 from margrave.errors import InputError
 from margrave.estimators.aligning import gathered
 from margrave.estimators.folds import Fold, splitter_folds
@@ -32,26 +33,38 @@ _GAMMA_RANGE = (1 / 16, 16.0)  # times the value of gamma="scale"
 FoldResult = tuple[Floats, Floats, Floats]
 
 
+@documented
 class SVCCV(SearchingClassifier, KernelClassifier):
-    """An `SVC` whose C and gamma score best on held-out rows, refitted on all rows.
+    """`SVC` with C and gamma chosen by cross-validation, then fitted on all rows.
 
     Parameters
     ----------
-    Cs : The values to try, or how many to spread from 0.1 to 1000 (for the linear kernel, as `LinearSVCCV` does).
-    gammas : The values to try, which may include "scale" and "auto", or how many to spread from a sixteenth of
-        "scale" to sixteen times it. A grid given as a count widens while the best point lies on its edge.
-    cv : A number of stratified folds, a scikit-learn splitter, or a list of (train, test) index arrays.
-    scoring : A scikit-learn scorer or its name. None means the log loss of the best-scaled decision values.
-    n_jobs : The most threads to fit on. None, like -1, means every core.
-
-    The others are those of `SVC`.
+    Cs : int or array-like of shape (n_Cs,), default=5
+        The values of C to try. A count gives that many from 0.1 to 1000 (for the linear kernel, as in `LinearSVCCV`),
+        and more if the best lies on the edge.
+    gammas : int or array-like of shape (n_gammas,), default=5
+        The values of gamma to try, which may include "scale" and "auto". A count gives that many from a sixteenth of
+        "scale" to sixteen times it, and more if the best lies on the edge.
+    {cv, scoring, kernel, degree, coef0, probability, tol_kernel, class_weight, verbose, max_iter_kernel}
+    {decision_function_shape, n_jobs, random_state, multi_class_kernel, device}
 
     Attributes
     ----------
-    C_, gamma_ : The chosen values.
-    Cs_, gammas_ : The grid that was tried.
-    scores_, train_scores_ : The same as `search_.validation` and `search_.training`.
-    search_ : Validation and training scores, of shape (folds, gammas, Cs), and out-of-fold scores at the best point.
+    C_ : float
+        The value of C chosen. That of gamma is `gamma_`.
+    Cs_, gammas_ : ndarray of shape (n_Cs,) and (n_gammas,)
+        The values tried.
+    scores_, train_scores_ : ndarray of shape (n_folds, n_gammas, n_Cs)
+        The score on each fold's held-out rows and on its training rows. Higher is better.
+    {search_, kernel_support, margin_, fitted}
+
+    Examples
+    --------
+    {iris}
+    >>> from margrave import SVCCV
+    >>> model = SVCCV(Cs=[0.01, 1], gammas=[0.001, 0.3, 100]).fit(X, y)
+    >>> model.C_, model.gamma_, model.scores_.shape
+    (1.0, 0.3, (5, 3, 2))
     """
 
     def __init__(
@@ -93,7 +106,25 @@ class SVCCV(SearchingClassifier, KernelClassifier):
         self.multi_class = multi_class
         self.device = device
 
+    @documented
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Searches the grid, then fits all rows at its best point. A Dask X is gathered into memory.
+
+        Parameters
+        ----------
+        {X_fit_kernel, y, sample_weight, groups}
+
+        Returns
+        -------
+        {self}
+
+        Examples
+        --------
+        {iris}
+        >>> from margrave import SVCCV
+        >>> SVCCV(Cs=[0.01, 1], gammas=["scale"], cv=3).fit(X, y, groups=[row % 10 for row in range(150)]).C_
+        1.0
+        """
         check_parameters(self, RULES)
         spread = cluster_threads(X)
         X, y, sample_weight, groups = gathered(X, y, sample_weight, groups)

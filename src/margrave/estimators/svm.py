@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Floats
+from margrave.docstrings import documented
 from margrave.errors import InputError
 from margrave.estimators.aligning import gathered
 from margrave.estimators.base import CertifiedClassifier
@@ -21,12 +22,50 @@ class SupportVectorMachine(CertifiedClassifier):
     multi_class: Scheme
 
     @lazy_on_dask
+    @documented
     def signed_distance(self, X: Any) -> Floats:
-        """Each row's distance from the boundary, in the kernel's feature space."""
+        """Each row's distance from the uncalibrated boundary, in the kernel's feature space.
+
+        Parameters
+        ----------
+        {X_new}
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            One value for two classes, positive on the side of `classes_[1]`; otherwise a column for each two-class
+            problem. For a Dask X, a lazy Dask array.
+
+        Examples
+        --------
+        >>> from margrave import SVC
+        >>> model = SVC(kernel="linear", C=10).fit([[0], [4]], [0, 1])
+        >>> model.signed_distance([[1], [5]]).round(2)
+        array([-1.,  3.])
+        """
         return self._per_row(self._scores(X) * self.margin_ / 2)
 
+    @documented
     def slack(self, X: Any, y: Any) -> Floats:
-        """max(0, 1 - t z): 0 on or beyond the margin, above 1 on the wrong side, 0 outside a row's own pairs."""
+        """How far each row falls short of the margin: max(0, 1 - t z), for its side t = ±1 and its raw score z.
+
+        Parameters
+        ----------
+        {X_new, y}
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            Zero on or beyond the margin, and above 1 on the wrong side. More than two classes have a column for each
+            two-class problem, with 0 outside a row's own pairs.
+
+        Examples
+        --------
+        >>> from margrave import SVC
+        >>> model = SVC(kernel="linear", C=10).fit([[0], [4]], [0, 1])
+        >>> model.slack([[5], [3], [1]], [1, 1, 1]).round(2)
+        array([0. , 0.5, 1.5])
+        """
         X, y = gathered(X, y)
         scores, y = self._scores(X), np.asarray(y)
         if y.shape != scores.shape[:1] or not np.isin(y, self.classes_).all():

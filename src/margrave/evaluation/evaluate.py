@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from margrave.docstrings import documented
 from margrave.evaluation.counts import Answers, members
 from margrave.evaluation.intervals import Sample, Statistic, check_confidence, defined
 from margrave.evaluation.outcomes import Outcomes, outcomes_of
@@ -16,6 +17,7 @@ _SMALLEST_PROBABILITY = np.finfo(np.float64).eps
 _FEW_ROWS, _FEW_UNITS = 20, 6
 
 
+@documented
 def evaluate(
     model: Any,
     X: Any,
@@ -30,13 +32,31 @@ def evaluate(
     """Measures a fitted classifier on rows that it was not fitted on.
 
     `evaluate(labels, scores)` does the same without a model. The scores may be probabilities, decision values or
-    predicted labels; a single column of them is for the positive class.
+    predicted labels.
 
-    `positive` names the positive one of two classes, by default the one whose name says that the event happened.
-    Where the names do not say, or with a single column of scores, it is the last in sorted order. With `threshold`,
-    a row is positive when its score is at least that.
+    Parameters
+    ----------
+    {model_and_rows, weights_and_units}
+    threshold : float, default=None
+        A row is positive when its score is at least this. None keeps the model's own predictions.
+    confidence : float, default=0.95
+        The coverage of the intervals, between 0 and 1.
 
-    `groups` names each row's group, such as its patient. The intervals then allow for rows of one group being alike.
+    Returns
+    -------
+    Evaluation
+        Each measure with its interval, the confusion matrix, and the curves of each class.
+
+    Examples
+    --------
+    {iris}
+    >>> from margrave import LogisticRegression, evaluate
+    >>> model = LogisticRegression().fit(X[::2], y[::2])
+    >>> round(evaluate(model, X[1::2], y[1::2]).accuracy, 2)
+    0.96
+    {scores}
+    >>> evaluate(labels, scores, threshold=0.3).recall
+    1.0
     """
     if hasattr(model, "outcomes") and positive is None and threshold is None:
         # A table model also compares the rows with those it was fitted on.

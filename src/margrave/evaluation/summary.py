@@ -11,6 +11,7 @@ from scipy.linalg import block_diag
 from scipy.special import chdtrc
 
 from margrave.arrays import Floats
+from margrave.docstrings import documented
 from margrave.errors import InputError
 from margrave.evaluation import inference
 from margrave.evaluation.design import Design, design_of
@@ -29,6 +30,7 @@ _MOST_PROFILE_WORK = 1e11
 _FEW_CLUSTERS = 30
 
 
+@documented
 def summarize(
     model: Any,
     X: Any,
@@ -43,12 +45,41 @@ def summarize(
 ) -> Summary:
     """Coefficients, odds ratios and tests for a linear model, given the rows and weights that it was fitted on.
 
-    Standard errors and p-values need a logistic model without a penalty (`C=inf`), or `firth=True`, which refits it
-    by Firth's method and gives profile-likelihood intervals. `robust=True` gives sandwich (HC0) errors, and
-    `groups`, which names each row's cluster, gives cluster-robust ones.
+    Standard errors and p-values need a logistic model without a penalty (`C=inf`), or Firth's method.
 
-    `weight_type` is "frequency" where a weight of k stands for k rows, or "sampling", which always gets sandwich
-    errors. By default it is "sampling" with `robust` or `groups`, and "frequency" otherwise.
+    Parameters
+    ----------
+    model : estimator
+        A fitted linear model from Margrave.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        The rows that it was fitted on. A Dask collection is gathered into memory.
+    y : array-like of shape (n_samples,) or (n_samples, n_labels), default=None
+        Their labels. None leaves a table model to find them in X.
+    sample_weight : array-like of shape (n_samples,), default=None
+        The weights that it was fitted with.
+    groups : array-like of shape (n_samples,), default=None
+        Each row's cluster, for cluster-robust errors.
+    weight_type : {"frequency", "sampling"}, default=None
+        With "frequency" a weight of k stands for k rows, and "sampling" always gets sandwich errors. None means
+        "sampling" with `robust` or `groups`, and "frequency" otherwise.
+    robust : bool, default=False
+        Whether to give sandwich (HC0) errors.
+    firth : bool, default=False
+        Whether to describe a new fit by Firth's method, with profile-likelihood intervals.
+    confidence : float, default=0.95
+        The coverage of the intervals, between 0 and 1.
+
+    Returns
+    -------
+    Summary
+        A line for each term and outcome, and the model's deviance and tests.
+
+    Examples
+    --------
+    {trial}
+    >>> line = summary.coefficients[1]
+    >>> round(line.odds_ratio, 2), round(line.p_value, 3)
+    (3.0, 0.023)
     """
     if hasattr(model, "design"):
         design = model.design(X, y, sample_weight, *(() if groups is None else (groups,)))

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import betainc
 
 from margrave.arrays import Bools, Ints
+from margrave.docstrings import documented
 from margrave.errors import InputError
 from margrave.evaluation.counts import Answers
 from margrave.evaluation.intervals import Sample, Statistic, check_confidence
@@ -22,6 +23,7 @@ _GROWTH_BETWEEN_STARTS = 3
 _ROUNDING = 1e-12
 
 
+@documented
 def choose_threshold(
     model: Any,
     X: Any,
@@ -36,15 +38,37 @@ def choose_threshold(
     groups: Any = None,
     positive: Any = None,
 ) -> ThresholdChoice:
-    """The threshold that meets one goal at the least price. Use rows that the model was not fitted on.
+    """The threshold that meets one goal at the least price, for two classes.
 
-    `choose_threshold(labels, scores, ...)` does the same without a model, for instance on out-of-fold scores.
+    The goal is a recall, a precision, or the lowest cost. `choose_threshold(labels, scores, ...)` does the same
+    without a model, for instance on out-of-fold scores.
 
-    The goal is a `recall`, a `precision`, or the lowest cost given those of a false positive and a false negative.
-    A threshold that just reaches a target on these rows misses it on new data about half the time. With
-    `confidence`, it leaves enough room to hold with that probability.
+    Parameters
+    ----------
+    {model_and_rows}
+    recall : float, default=None
+        The least share of positive rows to flag, above 0 and at most 1.
+    precision : float, default=None
+        The least share of flagged rows to be positive, above 0 and at most 1.
+    cost_fp, cost_fn : float, default=None
+        The costs of a false positive and a false negative, above 0. Give both.
+    confidence : float, default=None
+        The probability with which the recall or precision must hold on new data. With None the threshold just reaches
+        it on these rows, and misses it on new ones about half the time.
+    {weights_and_units}
 
-    `groups` and `positive` are as in `evaluate`.
+    Returns
+    -------
+    ThresholdChoice
+        The threshold, the class that it flags, and what it achieves on these rows.
+
+    Examples
+    --------
+    {scores}
+    >>> from margrave import choose_threshold
+    >>> choice = choose_threshold(labels, scores, recall=1)
+    >>> round(choice.threshold, 2), choice.precision.value
+    (0.3, 0.75)
     """
     outcomes = outcomes_of(model, X, y, sample_weight, positive, groups)
     return threshold_for(

@@ -3,12 +3,36 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from margrave.docstrings import documented
+
 PROVED = "The fit is proved optimal to within the tolerance."
 
 
 @dataclass(frozen=True)
+@documented
 class Certificate:
-    """`objective` is within `gap * objective` of the optimum, unless `message` says that less was proved."""
+    """What a fit proves about itself: an estimator's `certificate_`.
+
+    Parameters
+    ----------
+    objective : float
+        The objective at the fitted model. It is within `gap * objective` of the optimum, unless `message` says that
+        less was proved.
+    gap : float
+        A bound on (objective - optimum) / objective. It is 1 where nothing was proved.
+    converged : bool
+        Whether `gap` is within the tolerance.
+    message : str
+        What was proved, or why not and what to do.
+
+    Examples
+    --------
+    {iris}
+    >>> from margrave import LogisticRegression
+    >>> certificate = LogisticRegression(tol=1e-9).fit(X, y).certificate_
+    >>> round(certificate.objective, 4), certificate.gap <= 1e-9
+    (28.8863, True)
+    """
 
     objective: float
     gap: float
