@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -11,18 +11,20 @@ import numpy as np
 import scipy.sparse as sp
 
 from margrave.arrays import Floats
+from margrave.docstrings import documented
 from margrave.errors import InputError, SeparationWarning
 from margrave.estimators.linear import LinearClassifier, Solutions
 from margrave.estimators.linear_task import LinearTask, machine_of
 from margrave.estimators.parameters import BOOLEAN, FRACTION, NONE, POSITIVE, check_parameters, number, one_of
+from margrave.estimators.weightless import Widening
 from margrave.matrices.device import to_host
 from margrave.problems.certificate import Certificate, combined
 from margrave.problems.linear.losses import Logistic, Loss
 from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.problem import LinearProblem, Point
-from margrave.runtime.threads import run_all, single_threaded_blas
-from margrave.scoring.scorer import identity_calibration
-from margrave.solvers.driver import Solution, drive
+from margrave.runtime.threads import run_all
+from margrave.scoring.scorer import CERTAIN, Scheme, Scorer, identity_calibration
+from margrave.solvers.driver import Solution, Step, drive
 
 _SCIKIT_LEARN_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 _GRADIENT_DESCENT_STEPS = 10_000
@@ -52,7 +54,11 @@ class LogisticModel(LinearClassifier):
             "solver": one_of("auto", *solvers, *_SCIKIT_LEARN_SOLVERS),
         }
         check_parameters(self, rules)
-        return LinearTask.of(self, X, y, sample_weight, "ovr" if self.multi_class == "ovr" else "softmax")
+        return LinearTask.of(self, X, y, sample_weight, self._scheme_for_many)
+
+    @property
+    def _scheme_for_many(self) -> Scheme:
+        return "ovr" if self.multi_class == "ovr" else "softmax"
 
     def _penalty(self, l1_ratio: float | None, C: float) -> Penalty:
         """`penalty`, where it is given, overrules the numbers."""
@@ -74,34 +80,60 @@ class LogisticModel(LinearClassifier):
             f"The classes are separated by {', '.join(named)}{f' and {more} more' if more else ''}, so the "
             "unpenalised estimate is infinite and the large coefficients are arbitrary. Use a finite C, or firth=True."
         )
-        return warnings.warn(message, SeparationWarning, stacklevel=6)
+        return warnings.warn(message, SeparationWarning, stacklevel=7)
 
 
+@documented
 class LogisticRegression(LogisticModel):
-    """Minimises C Σ weight · crossentropy + (1 - l1_ratio) ‖w‖² / 2 + l1_ratio ‖w‖₁.
+    """Logistic and softmax regression.
 
-    The parameters and fitted attributes are those of scikit-learn's `LogisticRegression`, with these changes and
-    additions. A two-dimensional `y` of 0 and 1 fits one model for each label.
+    Minimises C Σ weight · crossentropy + (1 - l1_ratio) ‖w‖² / 2 + l1_ratio ‖w‖₁, and proves how close it came.
 
     Parameters
     ----------
-    C : `inf` drops the penalty.
-    alpha : 1 / C, as scikit-learn has it from 1.10. Give one or the other.
-    tol : The relative duality gap to prove. None means 1e-6.
-    max_iter : None lets the solver run until it has its proof.
-    multi_class : "ovr" fits each class against the rest, in place of one softmax.
-    solver : "gd" is plain gradient descent, for learning the method. Other names change nothing.
-    learning_rate : The step of "gd" on the mean loss. None takes one that is sure to work.
-    firth : Firth's bias-reduced estimate, which is finite under separation. It replaces the penalty.
-    device : "cuda" multiplies on a GPU. None leaves X where it is.
-    dual, intercept_scaling, n_jobs, random_state : Accepted, and change nothing.
+    {penalty_logistic}
+    C : float, default=1.0
+        The weight of the loss against the penalty, above 0. `inf` drops the penalty.
+    alpha : float, default=None
+        The inverse of C, as scikit-learn has it from 1.10. Give one or the other.
+    l1_ratio : float, default=0.0
+        The L1 share of the penalty, from 0 to 1. Above 0, some coefficients may be exactly 0.
+    {dual, tol_linear, fit_intercept, intercept_scaling, class_weight, random_state}
+    solver : str, default="auto"
+        With "gd", plain gradient descent, for learning the method: 10,000 steps at most, unless `max_iter` is
+        given. scikit-learn's names all mean "auto".
+    {max_iter_linear, verbose}
+    warm_start : bool, default=False
+        Whether to start from the coefficients that the estimator has.
+    {n_jobs, multi_class_logistic}
+    learning_rate : float, default=None
+        The step of "gd" on the mean loss. None takes one that is sure to work. Other solvers refuse it.
+    firth : bool, default=False
+        Whether to fit Firth's bias-reduced estimate, which is finite under separation. It replaces the penalty.
+    {device}
 
     Attributes
     ----------
-    certificate_ : The objective, and a bound on its relative error.
-    loss_curve_ : The objective at each step. For "gd", divided by C and the total weight.
-    separated_features_ : Columns along which the unpenalised estimate is infinite.
+    {coefficients, fitted, separated_features_}
+    n_iter_ : ndarray of shape (n_problems,)
+        The steps taken: one entry, or one for each class with "ovr" and for each label.
+
+    Notes
+    -----
+    For "gd", `loss_curve_` is divided by C and the total weight, and begins with the value at the start.
+
+    Examples
+    --------
+    {iris}
+    >>> from margrave import LogisticRegression
+    >>> model = LogisticRegression().fit(X, y)
+    >>> model.predict(X[::50])
+    array([0, 1, 2])
+    >>> round(model.certificate_.objective, 2), model.certificate_.converged
+    (28.89, True)
     """
+
+    _fits_one_class = True
 
     def __init__(
         self,
@@ -146,10 +178,69 @@ class LogisticRegression(LogisticModel):
         self.firth = firth
         self.device = device
 
+    @documented
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        with single_threaded_blas():
+        """Finds the optimum, and warns if it could not be proved.
+
+        Parameters
+        ----------
+        {X, y_or_labels, sample_weight}
+
+        Returns
+        -------
+        {self}
+
+        Examples
+        --------
+        >>> from margrave import LogisticRegression
+        >>> model = LogisticRegression(C=float("inf")).fit([[0], [0], [1], [1]], [0, 1, 0, 1], [3, 1, 1, 1])
+        >>> model.predict_proba([[0], [1]])[:, 1].round(2)
+        array([0.25, 0.5 ])
+        """
+        if hasattr(self, "_skl_callbacks"):
+            from margrave.estimators.callbacks import fit_with_callbacks
+
+            fit_with_callbacks(self, X, y, sample_weight, partial(self._fit, X, y, sample_weight))
+        else:
+            self._fit(X, y, sample_weight)
+        return self
+
+    @documented
+    def set_callbacks(self, *callbacks: Any) -> Self:
+        """Sets scikit-learn's callbacks, which hear of the fit and of each step.
+
+        Firth's fit, and one of several problems, report no single steps.
+
+        Parameters
+        ----------
+        *callbacks : callback
+            Objects that follow the protocol of `sklearn.callback`. They replace any set before.
+
+        Returns
+        -------
+        {self}
+
+        Examples
+        --------
+        {iris}
+        >>> from sklearn.callback import ScoringMonitor
+        >>> from margrave import LogisticRegression
+        >>> monitor = ScoringMonitor(scoring="accuracy")
+        >>> model = LogisticRegression().set_callbacks(monitor).fit(X, y)
+        >>> round(monitor.get_logs().data[-1]["accuracy"], 2)
+        0.97
+        """
+        from margrave.estimators.callbacks import set_callbacks
+
+        set_callbacks(self, *callbacks)
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, report: Callable[..., None] | None = None) -> None:
+        with self._limited():
             task = self._task(X, y, sample_weight, "gd")
             penalty, starts = self._penalty(self.l1_ratio, self._given_C()), self._warm_starts(task)
+            if report is not None and task.n_problems == 1:
+                task = replace(task, listeners=(lambda _, step: report(partial(self._attributes_at, task, step)),))
             if self.firth:
                 self._finish_logistic(task, self._firth(task))
             elif self.solver == "gd":
@@ -157,21 +248,57 @@ class LogisticRegression(LogisticModel):
                 self._finish_logistic(task, self._descend(task, penalty, starts))
                 assert task.rows.frame is not None
                 self.loss_curve_ = [value / penalty.scale / task.rows.frame.total_weight for value in self.loss_curve_]
+                self.n_iter_ -= 1  # The curve begins with the start.
             else:
                 self._finish_logistic(task, self._solve(task, penalty, starts))
-        return self
+        self._keep_weightless(task.caller_classes)
 
+    def _task(self, X: Any, y: Any, sample_weight: Any, *solvers: str) -> LinearTask:
+        task = super()._task(X, y, sample_weight, *solvers)
+        if self.learning_rate is not None and (self.solver != "gd" or self.firth):
+            raise InputError('learning_rate needs solver="gd", without firth. The other solvers choose their steps.')
+        return task
+
+    def _attributes_at(self, task: LinearTask, step: Step[Point]) -> dict[str, Any]:
+        machine = machine_of([step.point])
+        scorer = Scorer(task.classes, machine, task.scheme, identity_calibration(len(machine.intercept)))
+        if len(task.classes) < len(task.caller_classes):
+            scorer = Widening.of(task.classes, task.caller_classes, self._scheme_for_many).scorer(scorer)
+        return {"scorer_": scorer, "classes_": scorer.classes}
+
+    @documented
     def path(
         self, X: Any, y: Any, Cs: Sequence[float], sample_weight: Any = None
     ) -> tuple[Floats, Floats, list[Certificate]]:
-        """Fits at each of `Cs` in turn, each from the last, which is fastest in increasing order.
+        """Fits at each of `Cs` in turn, each from the last, and leaves the estimator fitted at the last.
 
-        Returns the coefficients (Cs, outputs, features), the intercepts (Cs, outputs) and the certificates.
-        The estimator is left fitted at the last.
+        Parameters
+        ----------
+        {X, y_or_labels}
+        Cs : array-like of shape (n_Cs,)
+            The values of C. Increasing order is fastest.
+        {sample_weight}
+
+        Returns
+        -------
+        coefs : ndarray of shape (n_Cs, n_outputs, n_features)
+            The coefficients at each C.
+        intercepts : ndarray of shape (n_Cs, n_outputs)
+            The intercepts at each C.
+        certificates : list of Certificate
+            What each fit proved.
+
+        Examples
+        --------
+        {iris}
+        >>> from margrave import LogisticRegression
+        >>> coefs, intercepts, certificates = LogisticRegression(l1_ratio=1).path(X, y == 2, [0.001, 0.1, 10])
+        >>> (coefs != 0).sum(axis=(1, 2))
+        array([0, 1, 4])
         """
         from margrave.estimators.search import log_axis
 
-        with single_threaded_blas():
+        with self._limited():
             task = self._task(X, y, sample_weight).shared()
             penalties = [self._penalty(self.l1_ratio, C) for C in log_axis("Cs", Cs, 1e-4, 1e4).values.tolist()]
             paths = task.run(partial(self._whole_path, task, penalties), range(task.n_problems))
@@ -181,6 +308,9 @@ class LogisticRegression(LogisticModel):
         for position, solutions in enumerate(steps):
             machine = machine_of([solution.point for solution in solutions])
             coefs[position], intercepts[position] = machine.coef, machine.intercept
+        if len(task.classes) < len(task.caller_classes):
+            self._widen(widening := Widening.of(task.classes, task.caller_classes, self._scheme_for_many))
+            coefs, intercepts = widening.coef(coefs), widening.scores(intercepts)
         return coefs, intercepts, [combined([solution.certificate for solution in solutions]) for solutions in steps]
 
     def _given_C(self) -> float:
@@ -198,22 +328,22 @@ class LogisticRegression(LogisticModel):
         return [parts[position % lanes][position // lanes] for position in range(len(penalties))]
 
     def _warm_starts(self, task: LinearTask) -> list[Point] | None:
-        if not (self.warm_start and self.__sklearn_is_fitted__()) or len(self.separated_features_):
+        if not (self.warm_start and self.__sklearn_is_fitted__()) or len(getattr(self, "separated_features_", ())):
             return None
-        if (
-            self.scorer_.scheme != task.scheme
-            or self.coef_.shape[1] != task.rows.n_columns
-            or len(self.classes_) != len(task.classes)
-        ):
+        coef, outputs = self._machine.coef, 1 if task.scheme == "binary" else len(task.classes)
+        if self.scorer_.scheme != task.scheme or coef.shape != (outputs, task.rows.n_columns):
             return None
-        coefficients = np.vstack([self.coef_.T, self.intercept_ * self.fit_intercept])
+        if self.intercept_.shape != (outputs,) or self.intercept_.min() <= -CERTAIN:
+            return None
+        coefficients = np.vstack([coef.T, self.intercept_ * self.fit_intercept])
         return [Point(part.copy(), np.zeros(task.rows.n_columns)) for part in np.hsplit(coefficients, task.n_problems)]
 
     def _descend(self, task: LinearTask, penalty: Penalty, starts: list[Point] | None) -> Solutions:
         from margrave.solvers.linear.gradient_descent import gradient_descent
 
-        stopping = self._stopping(1e-6)
-        limits = stopping.tolerance, self.learning_rate, stopping.max_steps or _GRADIENT_DESCENT_STEPS
+        stopping = replace(self._stopping(1e-6, *task.listeners), max_steps=None)
+        steps = _GRADIENT_DESCENT_STEPS if self.max_iter is None or self.max_iter < 0 else self.max_iter
+        limits = stopping.tolerance, self.learning_rate, steps
         problems = [LinearProblem(task.problem_rows(k), task.loss(Logistic()), penalty) for k in range(task.n_problems)]
         return [
             drive(gradient_descent(problem, starts[k] if starts else None, *limits), stopping)

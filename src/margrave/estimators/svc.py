@@ -2,39 +2,55 @@
 
 from typing import Any, Self
 
+from margrave.docstrings import documented
+from margrave.estimators.aligning import gathered
 from margrave.estimators.inputs import training_set
 from margrave.estimators.parameters import check_parameters
 from margrave.estimators.svc_base import RULES, TOLERANCE, KernelClassifier
-from margrave.estimators.svc_cluster import cluster_threads, gathered
+from margrave.estimators.svc_cluster import cluster_threads
 from margrave.estimators.svc_folds import FoldFitter
 from margrave.estimators.svc_linear import LinearKernelSVC, suits_tiles
 from margrave.estimators.svc_task import KernelTask
 from margrave.problems.kernel.function import Kernel
-from margrave.runtime.threads import single_threaded_blas
 from margrave.scoring.scorer import Scheme
 from margrave.solvers.kernel.inner_products import solve_on_tiles
 
 
+@documented
 class SVC(KernelClassifier):
-    """Minimises ½‖w‖² + C Σ weight · max(0, 1 - t (w·φ(x) + b)) in the feature space φ of a kernel.
+    """A support vector classifier with a kernel.
 
-    The parameters and fitted attributes are those of scikit-learn's `SVC`, with these changes and additions.
+    Minimises ½‖w‖² + C Σ weight · max(0, 1 - t (w·φ(x) + b)) in the kernel's feature space φ, with t = ±1 for the
+    class.
 
     Parameters
     ----------
-    C : `inf` asks for a hard margin, and raises `NotSeparableError` where there is none.
-    tol : The relative duality gap to prove. None means 1e-4.
-    max_iter : Counts working sets, not single pairs of multipliers.
-    multi_class : "ovo" fits each pair of classes; "ovr" fits each class against the rest.
-    probability : Platt scaling on five folds. Decision values are then log-odds, and labels follow them.
-    device : "cuda" computes kernel values on a GPU. None leaves X where it is.
-    shrinking, cache_size, break_ties, random_state : Accepted, and change nothing.
+    {C_svm, kernel, degree}
+    gamma : {"scale", "auto"} or float, default="scale"
+        The kernel's coefficient. "scale" is 1 / (n_features × the weighted variance of X), and "auto" 1 / n_features.
+    {coef0}
+    shrinking : bool, default=True
+        Accepted for scikit-learn's sake, and ignored: the solver decides.
+    {probability, tol_kernel}
+    cache_size : float, default=None
+        The most megabytes of kernel values to keep for a problem, up to 1024, which None means.
+    {class_weight, verbose, max_iter_kernel, decision_function_shape}
+    break_ties : bool, default=False
+        Accepted for scikit-learn's sake, and ignored: `predict` always follows the decision values.
+    {random_state, multi_class_kernel, device}
 
     Attributes
     ----------
-    certificate_ : The primal objective, summed over the two-class problems, and a bound on its relative error.
-    margin_ : 2 / ‖w‖, for each two-class problem.
-    gamma_ : The value that `gamma` stood for.
+    {kernel_support, margin_, fitted}
+
+    Examples
+    --------
+    >>> from margrave import SVC
+    >>> model = SVC(C=10).fit([[0, 0], [1, 1], [0, 1], [1, 0]], ["same", "same", "other", "other"])
+    >>> model.predict([[0.9, 0.9], [0.1, 0.9]]).tolist()
+    ['same', 'other']
+    >>> model.gamma_, model.dual_coef_.shape
+    (2.0, (1, 4))
     """
 
     def __init__(
@@ -48,7 +64,7 @@ class SVC(KernelClassifier):
         shrinking: bool = True,
         probability: bool = False,
         tol: float | None = None,
-        cache_size: float = 200,
+        cache_size: float | None = None,
         class_weight: Any = None,
         verbose: int = False,
         max_iter: int | None = -1,
@@ -76,16 +92,35 @@ class SVC(KernelClassifier):
         self.multi_class = multi_class
         self.device = device
 
+    @documented
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Finds the optimum, and warns if it could not be proved. A Dask X is gathered into memory.
+
+        Parameters
+        ----------
+        {X_fit_kernel, y, sample_weight}
+
+        Returns
+        -------
+        {self}
+
+        Examples
+        --------
+        {iris}
+        >>> from margrave import SVC
+        >>> SVC(kernel="precomputed").fit(X @ X.T, y).predict(X[::50] @ X.T)
+        array([0, 1, 2])
+        """
         check_parameters(self, RULES)
         spread = cluster_threads(X)
         X, y, sample_weight = gathered(X, y, sample_weight)
-        with single_threaded_blas():
+        with self._limited():
             data = training_set(self, X, y, sample_weight, check_finite=False)
             if self.kernel != "linear":
                 self._fit_kernel(self._task(data), spread)
             elif not (suits_tiles(data, self.multi_class) and self._fit_linear_on_tiles(self._task(data))):
                 self._adopt(LinearKernelSVC.like(self).fit(X, y, sample_weight), self.C)
+        self._keep_weightless(data.caller_classes)
         return self
 
     def _fit_kernel(self, task: KernelTask, spread: int) -> None:

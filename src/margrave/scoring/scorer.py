@@ -9,7 +9,8 @@ from typing import Literal, Protocol
 import numpy as np
 
 from margrave.arrays import Features, Floats, Labels
-from margrave.scoring.pairs import coupled_probabilities, votes
+from margrave.scoring.linear import LinearMachine
+from margrave.scoring.pairs import coupled_log_odds, votes
 
 # What the columns of raw scores mean.
 #   binary      one column; positive favours classes[1]
@@ -18,6 +19,9 @@ from margrave.scoring.pairs import coupled_probabilities, votes
 #   ovo         a column per pair i < j, in the order of `numpy.triu_indices`; positive favours i
 #   multilabel  a column per label; positive means present
 Scheme = Literal["binary", "softmax", "ovr", "ovo", "multilabel"]
+
+# Log-odds this far out rule a class out, and are still finite in float32.
+CERTAIN = 1e30
 
 
 class Machine(Protocol):
@@ -52,8 +56,14 @@ class Scorer:
             return scores
         if self.calibration is None:
             return votes(scores, len(self.classes))
-        shares = np.clip(coupled_probabilities(sigmoid(scores), len(self.classes)), 1e-15, 1 - 1e-15)
-        return np.asarray(np.log(shares) - np.log1p(-shares))
+        # A class that was fitted with no weight loses for certain, and takes no part in the coupling.
+        contested = np.abs(self.calibration[:, 1]) < CERTAIN
+        if contested.all():
+            return coupled_log_odds(sigmoid(scores), len(self.classes))
+        rivals = np.union1d(*np.array(np.triu_indices(len(self.classes), 1))[:, contested])
+        log_odds = np.full((len(scores), len(self.classes)), -CERTAIN)
+        log_odds[:, rivals] = coupled_log_odds(sigmoid(scores[:, contested]), len(rivals))
+        return log_odds
 
     def log_probabilities(self, decisions: Floats) -> Floats:
         """A column per class or label. Meaningful only with a calibration."""
@@ -73,6 +83,19 @@ class Scorer:
             return (decisions > 0).astype(np.int64)
         winners = (decisions > 0).astype(np.intp) if self.scheme == "binary" else decisions.argmax(axis=1)
         return self.classes[winners]
+
+
+def without_weightless(scorer: Scorer) -> Scorer:
+    """A linear softmax or one-against-the-rest model as it was fitted, before classes of weight 0 were put back."""
+    machine = scorer.machine
+    if not isinstance(machine, LinearMachine) or (kept := machine.intercept > -CERTAIN).all():
+        return scorer
+    # Two classes were fitted as one score, which a softmax shows as two halves.
+    two = np.count_nonzero(kept) == 2
+    outputs, factor = np.flatnonzero(kept)[int(two) :], 2 if two and scorer.scheme == "softmax" else 1
+    fitted = LinearMachine(factor * machine.coef[outputs], factor * machine.intercept[outputs])
+    calibration = None if scorer.calibration is None else scorer.calibration[outputs]
+    return Scorer(scorer.classes[kept], fitted, "binary" if two else scorer.scheme, calibration)
 
 
 def identity_calibration(outputs: int) -> Floats:

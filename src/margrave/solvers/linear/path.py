@@ -4,17 +4,19 @@ import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from margrave.arrays import Ints
+from margrave.arrays import Floats, Ints
 from margrave.matrices.sparse import SparseMatrix
-from margrave.problems.linear.losses import Loss
+from margrave.problems.certificate import Certificate, relative_gap
+from margrave.problems.linear.losses import HINGE, Loss
 from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.problem import LinearProblem, Point
 from margrave.problems.linear.rows import LocalRows, Rows
 from margrave.problems.linear.scales import LARGEST_VALUE
-from margrave.solvers.driver import Solution, Stopping, drive
+from margrave.solvers.driver import ILL_CONDITIONED, Listener, Solution, Step, Stopping, drive
 from margrave.solvers.linear.choice import best_steps
 from margrave.solvers.linear.screening import Screen
 
@@ -22,6 +24,11 @@ from margrave.solvers.linear.screening import Screen
 _FINE_PATH = 1.7
 # With more entries than this for each column, empty columns cost too little to look for.
 _FEW_ENTRIES = 6
+# An error in the scores that is within the rounding of the objective itself.
+_HARMLESS = 5e-14
+# A stretch this slight is always made, since the objective may be too rounded to show what it saves.
+_UNNOTICED = 1e-7
+_SPLITTER = 2.0**27 + 1
 
 
 def solve_path(
@@ -37,6 +44,7 @@ def solve_path(
     width, used = rows.n_columns, None
     if isinstance(rows, LocalRows) and (used := _used_columns(rows, penalties)) is not None:
         rows, start = rows.with_columns(used), start and start.on_columns(used)
+        stopping = replace(stopping, listeners=tuple(partial(_tell, each, used, width) for each in stopping.listeners))
     if len(penalties) > 1:
         rows = rows.centred()
     screen = Screen(rows) if len(penalties) > 1 and isinstance(rows, LocalRows) else None
@@ -51,8 +59,14 @@ def solve_path(
         if solution.certificate.gap == 1 and not penalty.absent:
             solution = _with_exact_objective(problem, solution)
         solved.append((penalty, solution.point))
+        if loss == HINGE and exact_coefficients:
+            solution = _clear_of_rounding(problem, solution, stopping.tolerance)
         point = replace(solution.point, fit=None)
         yield replace(solution, point=point if used is None else point.among_columns(used, width))
+
+
+def _tell(listener: Listener, used: Ints, width: int, number: int, step: Step[Point]) -> None:
+    listener(number, replace(step, point=step.point.among_columns(used, width)))
 
 
 def _used_columns(rows: LocalRows, penalties: Sequence[Penalty]) -> Ints | None:
@@ -80,6 +94,42 @@ def _next_start(solved: Sequence[tuple[Penalty, Point]], penalty: Penalty) -> Po
     coefficients = last.coefficients + ahead / behind * (last.coefficients - before.measured_from(last.origin))
     coefficients[:-1] *= coefficients[:-1] * last.coefficients[:-1] > 0
     return Point(coefficients, last.origin)
+
+
+def _clear_of_rounding(problem: LinearProblem, solution: Solution[Point], tolerance: float) -> Solution[Point]:
+    """The caller's intercept is rounded at the size of the columns' offsets, and a large C makes that error dear.
+
+    So this certifies the rounded model, stretched until the rows on the margin are clear of it, unless that does harm.
+    """
+    point, old = solution.point, solution.certificate
+    error = math.ulp(float(np.abs(point.origin) @ np.abs(point.coefficients[:-1, 0]) + abs(point.coefficients[-1, 0])))
+    if error < _HARMLESS or old.gap == 1:
+        return solution
+    problem = problem.centred()
+
+    def rounded(stretch: float) -> tuple[float, Floats]:
+        given = _moved(stretch * point.coefficients, -point.origin)
+        if problem.penalty.absent:
+            return stretch**2 * old.objective, given
+        return problem.penalty.scale * problem.evaluate(_moved(given, problem.frame.origin)).value, given
+
+    bound, (objective, coefficients) = old.objective * (1 - old.gap), rounded(1 + 2 * error)
+    if error > min(_UNNOTICED, tolerance / 8) and not problem.penalty.absent:
+        objective, coefficients = min((objective, coefficients), rounded(1.0), key=lambda found: found[0])
+    point = Point(coefficients, np.zeros_like(point.origin), point.multipliers)
+    gap = relative_gap(objective, bound)
+    lost = old.converged and gap > tolerance
+    certificate = Certificate(objective, gap, old.converged and not lost, ILL_CONDITIONED if lost else old.message)
+    return Solution(point, certificate, [*solution.loss_curve[:-1], objective])
+
+
+def _moved(coefficients: Floats, offset: Floats) -> Floats:
+    """With the score at `offset` as the intercept, rounded only once. Products of halves of floats are exact."""
+    factors = np.array([offset, coefficients[:-1, 0]])
+    high = factors * _SPLITTER - (factors * _SPLITTER - factors)
+    offsets, weights = np.stack([high, factors - high], axis=1)
+    terms = (offsets[:, None] * weights).ravel().tolist()
+    return np.vstack([coefficients[:-1], math.fsum([coefficients[-1, 0], *terms])])
 
 
 def _with_exact_objective(problem: LinearProblem, solution: Solution[Point]) -> Solution[Point]:
