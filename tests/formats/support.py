@@ -3,19 +3,23 @@
 import os
 import shutil
 from datetime import datetime, timedelta
+from functools import cache
 
 import numpy as np
+import onnx
+import onnxruntime
 import polars as pl
 import pytest
 
+from margrave.formats.export import export
 from margrave.problems.kernel.function import Kernel
 from margrave.scoring.kernel import KernelMachine
 from margrave.scoring.linear import LinearMachine
 from margrave.scoring.scorer import Scorer, identity_calibration
-from margrave.tables.columns.binning import learn_bins
-from margrave.tables.columns.learning import ColumnOptions, learn_encoder
+from margrave.tables.columns.cells import days, hours
 from margrave.tables.model import TableModel
 from margrave.tables.points import PointScale
+from tests.tables.support import encoder_of
 
 INCOME, CITY = '月收入 "元"', "city'); DROP TABLE data; --"
 CITIES = ["New York", "O'Hare", "back\\slash", "100%", "Zürich", "北京", "Москва", "ΑΘΉΝΑΣ", "İzmir", "NA", "a.b{0}"]
@@ -74,15 +78,16 @@ def later_loans():
     )
 
 
+@cache
 def loan_encoder(**options):
-    return learn_encoder(loans(), ColumnOptions(kinds={"branch": "category"}, **options))
+    return encoder_of(loans(), kinds={"branch": "category"}, **options)
 
 
 def scorecard():
     frame = loans()
     risk = frame["score"].fill_null(1) + frame["opened"].dt.year().fill_null(2020) - 2020
     risk += frame[CITY].str.len_chars().fill_null(0) / 3 + np.random.default_rng(0).logistic(size=len(frame))
-    encoder = learn_bins(frame, (risk > 3).to_numpy(), ColumnOptions(kinds={"branch": "category"}))
+    encoder = encoder_of(frame, (risk > 3).to_numpy(), kinds={"branch": "category"}, scorecard=True)
     return random_model(encoder, ["good", "bad"], "binary", "logistic", points=PointScale(), threshold=0.4)
 
 
@@ -109,7 +114,7 @@ def random_model(encoder, classes, scheme, probabilities=None, kernel=None, vect
 
 LINEAR_MODELS = {
     "logistic": lambda: random_model(loan_encoder(), ["no", 'it\'s "是"'], "binary", "logistic"),
-    "threshold": lambda: random_model(loan_encoder(reference=True), [2, 1], "binary", "platt", threshold=0.2),
+    "threshold": lambda: random_model(loan_encoder(textbook=True), [2, 1], "binary", "platt", threshold=0.2),
     "no probabilities": lambda: random_model(loan_encoder(), [False, True], "binary", threshold=-0.5),
     "products": lambda: random_model(loan_encoder(degree=3), [-1.0, 1.0], "binary", "logistic"),
     "softmax": lambda: random_model(loan_encoder(), list("abc"), "softmax", "logistic"),
@@ -127,6 +132,27 @@ def assert_same_columns(exported, expected):
             assert list(exported[column.name]) == column.to_list()
         else:
             np.testing.assert_allclose(exported[column.name], column, rtol=1e-8, atol=1e-12, err_msg=column.name)
+
+
+def run_onnx(model, X):
+    content = export(model, "onnx")
+    onnx.checker.check_model(onnx.load_from_string(content), full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # Its idle threads spin.
+    session = onnxruntime.InferenceSession(content, options)
+    inputs = session.get_inputs()
+    feed = {"X": X} if isinstance(X, np.ndarray) else {each.name: _tensor(X[each.name], each.type) for each in inputs}
+    # An output that has the name of an input gains an underscore.
+    names = [each.name.removesuffix("_") for each in session.get_outputs()]
+    return dict(zip(names, session.run(None, feed), strict=True))
+
+
+def _tensor(column, kind):
+    if kind == "tensor(string)":
+        return column.cast(pl.String).fill_null("").to_numpy()
+    if column.dtype.is_temporal():
+        return (hours if column.dtype == pl.Time else days)(column).to_numpy()
+    return column.to_numpy() if column.dtype == pl.Array else column.cast(pl.Float64).to_numpy()
 
 
 def respelled_levels():
@@ -148,6 +174,6 @@ def respelled_levels():
         "1-2": ["1-2.0"],
         "[a^]": ["［A＾］"],
     }
-    encoder = learn_encoder(pl.DataFrame({"level": list(levels) * 3}), ColumnOptions({"level": "category"}))
+    encoder = encoder_of(pl.DataFrame({"level": list(levels) * 3}), kinds={"level": "category"})
     cells = [*levels, *(cell for cells in levels.values() for cell in cells)]
     return random_model(encoder, [0, 1], "binary", "logistic"), pl.DataFrame({"level": cells})

@@ -6,13 +6,13 @@ import polars as pl
 import pytest
 from scipy import sparse
 
-from margrave import SVC, InputError, load, save
+from margrave import SVC, DataWarning, InputError, load, save
 from margrave.formats.export import export
 from margrave.formats.model_file import load_table_model
-from margrave.tables.columns.encoder import SparseEncoder
-from margrave.tables.columns.learning import learn_encoder
 from margrave.tables.prediction import Predictions
-from tests.formats.support import LINEAR_MODELS, program, random_model
+from margrave.tables.terms.encoder import SparseEncoder
+from tests.formats.support import INCOME, LINEAR_MODELS, loans, program, random_model
+from tests.tables.support import encoder_of
 
 WIDTH = 6
 SCALED, EVENLY_SCALED = SparseEncoder(np.linspace(0.5, 3, WIDTH)), SparseEncoder(np.full(WIDTH, 2.0))
@@ -103,7 +103,7 @@ def test_linear_exports(tools, library, classes, scheme, probabilities, threshol
 
 @pytest.mark.parametrize("library", PREFIX)
 def test_standardised_columns_are_folded_into_the_weights(tools, library):
-    model = random_model(learn_encoder(rows(100, seed=3) / 2 + 0.3), [0, 1], "binary", "logistic")
+    model = random_model(encoder_of(rows(100, seed=3) / 2 + 0.3), [0, 1], "binary", "logistic")
     assert_exports_alike(tools, library, model, with_probabilities=True)
 
 
@@ -142,7 +142,8 @@ def test_one_against_one_exports_each_pairs_score(tools, kernel, probabilities):
 def test_features_past_the_models_last_count_as_in_libsvm(tools, kernel):
     model, X = random_model(EVENLY_SCALED, [-1, 1], "binary", "platt", kernel, rows(30, seed=2)), rows(99, WIDTH + 3)
     tools.model.write_bytes(export(model, "libsvm"))
-    [scored] = predictions = Predictions(model, sparse.csr_array(X))
+    with pytest.warns(DataWarning, match="past the first 6"):
+        [scored] = predictions = Predictions(model, sparse.csr_array(X))
     np.testing.assert_allclose(tools.probabilities("libsvm", X, model.classes), scored.drop("prediction"), atol=1e-6)
     assert scored.equals(model.predict(X)) and "past the first 6" in predictions.notes[0]
 
@@ -165,8 +166,10 @@ def test_what_the_formats_cannot_express_is_refused():
         ("libsvm", "has several", random_model(SCALED, [0, 1], "multilabel")),
         ("libsvm", "has 'ham'", random_model(SCALED, ["ham", "spam"], "binary")),
         ("liblinear", "32-bit", random_model(SCALED, [0, 2**40], "binary")),
-        ("liblinear", "cannot cap", LINEAR_MODELS["threshold"]()),
-        ("liblinear", "as category", replace(LINEAR_MODELS["threshold"](), encoder=learn_encoder([["a"], ["b"]] * 9))),
+        ("liblinear", "cannot cap", random_model(encoder_of(loans().select(INCOME).drop_nulls()), [0, 1], "binary")),
+        ("liblinear", "cannot cap", random_model(encoder_of(loans().select("score")), [0, 1], "binary")),
+        ("liblinear", "products", random_model(encoder_of(rows(50), degree=2), [0, 1], "binary")),
+        ("liblinear", "as category", replace(LINEAR_MODELS["threshold"](), encoder=encoder_of([["a"], ["b"]] * 9))),
     ]
     for library, reason, model in reasons:
         with pytest.raises(InputError, match=f"^Cannot export this model to LIB.*{reason}"):
@@ -234,7 +237,8 @@ def test_a_file_from_0_does_not_shift_the_features_of_a_loaded_model(tools, libr
 
 def test_a_loaded_model_can_be_saved(tools, tmp_path):
     model, X = load(tools.train("libsvm", "-g 0.7 -c 10", [3, 1, 4, 2, 0])), rows(300, WIDTH + 1, seed=5)
-    save(model, tmp_path / "saved")
+    with pytest.warns(DataWarning, match="holds training rows"):
+        save(model, tmp_path / "saved")
     np.testing.assert_array_equal(load(tmp_path / "saved").predict(X), tools.predict("libsvm", X))
 
 

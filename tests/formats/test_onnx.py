@@ -2,17 +2,13 @@ from dataclasses import replace
 from datetime import date
 
 import numpy as np
-import onnx
-import onnxruntime
 import polars as pl
 import pytest
 from scipy import sparse
 
 from margrave import SVC, InputError
 from margrave.formats.export import export
-from margrave.tables.columns.cells import days
-from margrave.tables.columns.encoder import SparseEncoder
-from margrave.tables.columns.learning import ColumnOptions, learn_encoder
+from margrave.tables.terms.encoder import SparseEncoder
 from tests.formats.support import (
     LINEAR_MODELS,
     assert_same_columns,
@@ -21,29 +17,15 @@ from tests.formats.support import (
     loans,
     random_model,
     respelled_levels,
+    run_onnx,
 )
-
-
-def run(model, X):
-    content = export(model, "onnx")
-    onnx.checker.check_model(onnx.load_from_string(content), full_check=True)
-    session = onnxruntime.InferenceSession(content)
-    feed = {"X": X} if isinstance(X, np.ndarray) else {each.name: cells(X[each.name]) for each in session.get_inputs()}
-    # An output that has the name of an input gains an underscore.
-    names = [each.name.removesuffix("_") for each in session.get_outputs()]
-    return dict(zip(names, session.run(None, feed), strict=True))
-
-
-def cells(column):
-    if column.dtype == pl.String:
-        return column.fill_null("").to_numpy()
-    return (days(column) if column.dtype.is_temporal() else column).to_numpy()
+from tests.tables.support import encoder_of
 
 
 @pytest.mark.parametrize("kind", LINEAR_MODELS)
 def test_linear_models(kind):
     model, frame = LINEAR_MODELS[kind](), later_loans()
-    assert_same_columns(run(model, frame), model.predict(frame))
+    assert_same_columns(run_onnx(model, frame), model.predict(frame))
 
 
 @pytest.mark.parametrize(
@@ -59,19 +41,19 @@ def test_linear_models(kind):
 )
 def test_kernel_models(kernel, classes, scheme, probabilities):
     encoder, frame = loan_encoder(), later_loans().filter(pl.col("score").abs().fill_null(0) < 1e5)
-    model = random_model(encoder, classes, scheme, probabilities, kernel, encoder.encode(loans(40)).matrix)
-    assert_same_columns(run(model, frame), model.predict(frame))
+    model = random_model(encoder, classes, scheme, probabilities, kernel, encoder.encode(loans(40)))
+    assert_same_columns(run_onnx(model, frame), model.predict(frame))
 
 
 def test_every_spelling_of_a_level():
     model, frame = respelled_levels()
-    assert_same_columns(run(model, frame), model.predict(frame))
+    assert_same_columns(run_onnx(model, frame), model.predict(frame))
 
 
 def test_sparse_features_are_one_input():
     X = sparse.random_array((50, 30), density=0.2, rng=0, format="csr")
     model = random_model(SparseEncoder(np.linspace(1, 3, 30)), [-1, 1], "binary", None, ("rbf", 0.5), X[:20])
-    assert_same_columns(run(model, X.toarray()), model.predict(X))
+    assert_same_columns(run_onnx(model, X.toarray()), model.predict(X))
 
 
 def test_a_fitted_estimator_far_from_the_origin():
@@ -79,37 +61,35 @@ def test_a_fitted_estimator_far_from_the_origin():
     X, y = Z + 1.7e9, (Z**2).sum(axis=1) > 1.4
     model = SVC(gamma=0.5).fit(X, y)
     assert_same_columns(
-        run(model, X), pl.DataFrame({"prediction": model.predict(X), "score": model.decision_function(X)})
+        run_onnx(model, X), pl.DataFrame({"prediction": model.predict(X), "score": model.decision_function(X)})
     )
 
 
 def test_the_calendar_of_every_day_in_three_centuries():
     frame = pl.date_range(date(1880, 1, 1), date(2120, 1, 1), eager=True).to_frame("day")
-    model = random_model(learn_encoder(frame), [0, 1], "binary")
-    assert len(model.encoder.columns[0].months) == 12
-    assert_same_columns(run(model, frame), model.predict(frame))
+    model = random_model(encoder_of(frame), [0, 1], "binary")
+    assert sum(each.name.startswith("day in ") for each in model.encoder.features) == 12
+    assert_same_columns(run_onnx(model, frame), model.predict(frame))
 
 
 @pytest.mark.parametrize("rows", [0, 1])
 def test_the_smallest_batches(rows):
     model, frame = LINEAR_MODELS["softmax"](), later_loans().head(rows)
-    assert_same_columns(run(model, frame), model.predict(frame))
+    assert_same_columns(run_onnx(model, frame), model.predict(frame))
 
 
 def test_a_table_of_categories_alone():
     frame = loans(100).select(pl.col(pl.String))
-    encoder = learn_encoder(frame, ColumnOptions(kinds={"branch": "category"}))
-    model = random_model(encoder, [0, 1], "binary", None, ("rbf", 0.5), encoder.encode(frame[:9]).matrix)
-    assert_same_columns(run(model, frame), model.predict(frame))
+    encoder = encoder_of(frame, kinds={"branch": "category"})
+    model = random_model(encoder, [0, 1], "binary", None, ("rbf", 0.5), encoder.encode(frame[:9]))
+    assert_same_columns(run_onnx(model, frame), model.predict(frame))
 
 
 def test_what_a_graph_cannot_express_is_refused():
     def kernel_model(kernel, vectors):
         return random_model(SparseEncoder(np.ones(vectors.shape[1])), [0, 1], "binary", None, kernel, vectors)
 
-    many = learn_encoder(
-        pl.DataFrame({"site": [f"s{k}" for k in range(6000)] * 2}), ColumnOptions({"site": "category"})
-    )
+    many = encoder_of(pl.DataFrame({"site": [f"s{k}" for k in range(6000)] * 5}), kinds={"site": "category"})
     reasons = {
         "precomputed": kernel_model(["precomputed"], np.eye(2)),
         "2 GiB": kernel_model(["rbf"], sparse.eye_array(3000, 100_000, format="csr")),

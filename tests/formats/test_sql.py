@@ -1,101 +1,25 @@
-import os
-import shutil
-import sqlite3
-import subprocess
-import tempfile
-from contextlib import closing, contextmanager
-from dataclasses import replace
-from pathlib import Path
-
 import duckdb
 import numpy as np
 import polars as pl
-import psycopg
 import pytest
 
 from margrave import InputError
 from margrave.formats.export import export
-from margrave.tables.columns.category import HashedColumn
-from margrave.tables.columns.encoder import Encoder, SparseEncoder
-from margrave.tables.columns.learning import ColumnOptions, learn_encoder
-from margrave.tables.columns.text import TextColumn
+from margrave.tables.terms.encoder import SparseEncoder
+from tests.formats.databases import DATABASE_ERRORS, Database
 from tests.formats.support import (
     LINEAR_MODELS,
     assert_same_columns,
     later_loans,
     loan_encoder,
-    program,
     random_model,
     respelled_levels,
 )
-
-DATABASE_ERRORS = (sqlite3.Error, duckdb.Error, psycopg.Error)
-TYPES = {pl.Float64: "DOUBLE PRECISION", pl.Int64: "BIGINT", pl.String: "TEXT", pl.Boolean: "BOOLEAN"}
-
-
-@contextmanager
-def postgres_server():
-    """A server of its own, reachable only through a socket in a temporary folder."""
-    folders = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    initdb, pg_ctl = program("initdb", folders), program("pg_ctl", folders)
-    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def run(*command):
-            subprocess.run([*command, "-D", f"{folder}/data"], user=user, cwd=folder, check=True, capture_output=True)
-
-        run(initdb, "--no-sync", "--auth=trust", "--username=test", "--encoding=UTF8", "--locale=C")
-        options = f"-k {folder} -c listen_addresses= -c fsync=off -c timezone=Asia/Tokyo"
-        run(pg_ctl, "start", "--log", f"{folder}/log", "-o", options)
-        try:
-            with psycopg.connect(host=folder, user="test", dbname="postgres", autocommit=True) as connection:
-                yield connection
-        finally:
-            run(pg_ctl, "stop", "--mode=immediate")
-
-
-class Database:
-    def __init__(self, dialect, connection):
-        self.dialect, self.connection = dialect, connection
-
-    def score(self, model, frame, table="data", **options):
-        name = ".".join(map(quoted, table.split(".")))
-        columns = ", ".join(f"{quoted(column)} {TYPES.get(kind, 'TIMESTAMP')}" for column, kind in frame.schema.items())
-        self.connection.execute(f"DROP TABLE IF EXISTS {name}")
-        self.connection.execute(f"CREATE TABLE {name} ({columns})")
-        self._insert(name, frame.with_columns(pl.col(pl.Datetime).cast(pl.String)))
-        cursor = self.connection.execute(export(model, "sql", dialect=self.dialect, table=table, **options).decode())
-        names = [column[0] for column in cursor.description]
-        return dict(zip(names, zip(*cursor.fetchall(), strict=True), strict=True))
-
-    def _insert(self, name, frame):
-        if self.dialect == "duckdb":
-            self.connection.register("new_rows", frame.to_arrow())
-            self.connection.execute(f"INSERT INTO {name} SELECT * FROM new_rows")
-        else:
-            marks = ", ".join(["%s" if self.dialect == "postgres" else "?"] * frame.width)
-            self.connection.cursor().executemany(f"INSERT INTO {name} VALUES ({marks})", frame.rows())
-
-
-def quoted(name):
-    return '"' + name.replace('"', '""') + '"'
-
-
-@pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgres"])
-def database(request):
-    connect = {
-        "sqlite": lambda: closing(sqlite3.connect(":memory:")),
-        "duckdb": lambda: duckdb.connect(config={"autoinstall_known_extensions": False}),
-        "postgres": postgres_server,
-    }
-    with connect[request.param]() as connection:
-        yield Database(request.param, connection)
+from tests.tables.support import encoder_of
 
 
 def model_of(frame, **options):
-    return random_model(learn_encoder(frame, ColumnOptions(**options)), [0, 1], "binary", "logistic")
+    return random_model(encoder_of(frame, **options), [0, 1], "binary", "logistic")
 
 
 @pytest.mark.parametrize("kind", LINEAR_MODELS)
@@ -182,13 +106,40 @@ def test_duckdb_keeps_the_order_of_a_table_that_it_scans_in_parallel():
         assert Database("duckdb", connection).score(model, frame, keep="id")["id"] == tuple(frame["id"])
 
 
+@pytest.mark.parametrize(
+    ("encoding", "cells"),
+    [
+        ("SQL_ASCII", ["ＮＥＷ\u3000york", "北京", "ｙｅｓ", "是", "否", "\xa0b\\302\\240"]),
+        ("LATIN1", ["New\xa0York", "Zürich", "\xa0YES", "ª", "¹"]),
+        ("EUC_CN", ["ＮＥＷ\u3000york", "北京", "是", "否"]),
+    ],
+)
+def test_an_ascii_model_runs_on_postgres_in_any_encoding(postgres, encoding, cells):
+    levels = ["New York", "a", "b\\302\\240", "1", "yes"]
+    training = {"city": levels * 2, "member": ["yes", "no"] * 5, "owner": [1, 0] * 5, "day": ["2020-01-02", None] * 5}
+    model = model_of(pl.DataFrame(training), kinds={"city": "category", "day": "date"})
+    assert export(model, "sql", dialect="postgres").isascii()
+    cells, flags = [*levels, *cells, None], ["Y", "0", *(cell for cell in cells if cell in "是否"), "unknown"]
+    frame = pl.DataFrame({"city": cells, "member": cells, "day": "2021-03-04"}).join(
+        pl.DataFrame({"owner": flags}), how="cross"
+    )
+    with postgres() as connection:
+        connection.execute(f"CREATE DATABASE \"{encoding}\" ENCODING '{encoding}' TEMPLATE template0")
+    with postgres(dbname=encoding, client_encoding="UTF8") as connection:
+        database = Database("postgres", connection)
+        assert_same_columns(database.score(model, frame), model.predict(frame))
+        if encoding == "SQL_ASCII":  # It takes any text, so the model need not be ASCII.
+            other, spellings = respelled_levels()
+            assert_same_columns(database.score(other, spellings), other.predict(spellings))
+        with pytest.raises(DATABASE_ERRORS, match=(digit := "²" if encoding == "LATIN1" else "２")):
+            database.score(model, frame.with_columns(owner=pl.lit(digit)))
+
+
 def test_what_a_query_cannot_express_is_refused():
     linear, encoder = LINEAR_MODELS["logistic"](), loan_encoder()
     reasons = {
         "kernel SVM": random_model(encoder, [0, 1], "binary", kernel=["rbf"], vectors=np.eye(encoder.width)),
         "system of equations": random_model(encoder, [0, 1, 2], "ovo", "platt"),
-        "'note' is free text": replace(linear, encoder=Encoder((TextColumn("note", ("a",), np.ones(1)),))),
-        "'site' are hashed": replace(linear, encoder=Encoder((HashedColumn("site", 8),))),
         "5,000 input columns": random_model(SparseEncoder(np.ones(5000)), [0, 1], "binary"),
         "differ only in case": model_of(pl.DataFrame({"age": [1.5, 2], "Age": [3.5, 1]})),
         "NUL": random_model(encoder, ["a\0b", "c"], "binary"),

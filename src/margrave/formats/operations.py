@@ -9,15 +9,16 @@ from margrave.tables.terms.operations import Choose
 _CANNOT = {
     "text": "column {!r} is free text, which the format cannot split into words",
     "tags": "column {!r} holds tags, which the format cannot split",
-    "vector": "column {!r} holds vectors, which the format cannot read",
+    "vector": "column {!r} holds vectors, which the format cannot read; ONNX can",
     "category": "the levels of column {!r} are hashed, which the format cannot do",
 }
 
 
 def require_operations(encoder: Encoder, *known: type) -> None:
-    for term in encoder.terms:
-        if not isinstance(term.operation, known):
-            raise InputError(_CANNOT[encoder.used[term.column].kind].format(term.column))
+    unknown = {term.column for term in encoder.terms if not isinstance(term.operation, known)}
+    for name, column in encoder.used.items():
+        if name in unknown or column.kind == "text":  # Text has no term if none of its words was kept.
+            raise InputError(_CANNOT[column.kind].format(name))
 
 
 def level_cases(column: Column, choice: Choose) -> dict[str, int]:

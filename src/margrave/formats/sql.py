@@ -7,7 +7,7 @@ from itertools import combinations
 from margrave.arrays import Floats
 from margrave.errors import InputError
 from margrave.formats.level_spellings import plain_forms
-from margrave.formats.operations import level_cases, require_operations
+from margrave.formats.operations import require_operations
 from margrave.formats.sql_cells import Step, calendar_part, reading_steps
 from margrave.formats.sql_dialects import DIALECTS, Dialect, identifier, real
 from margrave.scoring.linear import LinearMachine
@@ -137,9 +137,9 @@ def _case(dialect: Dialect, column: Column, choice: Choose, value: str, scores: 
     by_case, literals = scores.tolist(), defaultdict[float, list[str]](list)
     *intervals, otherwise, missing = by_case[len(choice.keys) :]
     if column.kind == "category":
-        for key, case in level_cases(column, choice).items():
-            if by_case[case] != otherwise:
-                literals[by_case[case]] += map(dialect.string, plain_forms(key))
+        for key, score in zip(choice.keys, by_case, strict=False):
+            if score != otherwise:
+                literals[score] += map(dialect.string, plain_forms(key))
     else:
         for key, score in zip(choice.keys, by_case, strict=False):
             literals[score].append(real(key))

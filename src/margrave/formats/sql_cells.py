@@ -1,13 +1,13 @@
 """SQL that reads one cell as `predict` does. A cell that only `predict` could read stops the query."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from margrave.formats.level_spellings import SPACES, characters_for, plain_forms
 from margrave.formats.operations import level_cases
-from margrave.formats.sql_dialects import Dialect
+from margrave.formats.sql_dialects import Dialect, replaced
 from margrave.tables.columns.cells import FALSE_WORDS, MISSING_LEVELS, TRUE_WORDS
 from margrave.tables.columns.column import Column
 
@@ -41,12 +41,11 @@ def _number_steps(dialect: Dialect, column: Column) -> list[Step]:
         return f"CASE WHEN {is_doubtful} THEN {text} || ',' ELSE {text} END"
 
     def read(text: str) -> str:
-        value, word = _or_stop(dialect, dialect.number.format(text), text, "a plain number"), dialect.lower.format(text)
-        words = (
-            ", ".join(map(dialect.string, each[: None if column.flag else 1])) for each in (TRUE_WORDS, FALSE_WORDS)
-        )
-        flags = " ".join(f"WHEN {dialect.is_in.format(word, each)} THEN {1 - k}" for k, each in enumerate(words))
-        return f"CASE WHEN {_has_value(dialect, text)} THEN {value} {flags} END"
+        value = _or_stop(dialect, dialect.number.format(text), text, "a plain number")
+        padding = " || ".join(dialect.character.format(ord(each)) for each in " \t\n\r")
+        word, count = dialect.lower.format(f"trim({text}, {padding})"), None if column.flag else 1
+        yes, no = (dialect.is_word(word, words[:count]) for words in (TRUE_WORDS, FALSE_WORDS))
+        return f"CASE WHEN {_has_value(dialect, text)} THEN {value} WHEN {yes} THEN 1 WHEN {no} THEN 0 END"
 
     return [as_text, read]
 
@@ -92,7 +91,7 @@ def calendar_part(dialect: Dialect, part: str, days: str) -> str:
 
 def _level_steps(dialect: Dialect, column: Column, keys: list[str]) -> list[Step]:
     """To the plain form of a level, or NULL for a missing cell."""
-    marker, missing = dialect.character.format(1), ", ".join(map(dialect.string, MISSING_LEVELS))
+    marker = dialect.character.format(1)
     single_spaces = [("' '", f"' ' || {marker}"), (f"{marker} || ' '", "''"), (marker, "''")]
     others = SPACES.replace(" ", "")
     groups = [others[start : start + _REPLACEMENTS_PER_STEP] for start in range(0, len(others), _REPLACEMENTS_PER_STEP)]
@@ -100,39 +99,47 @@ def _level_steps(dialect: Dialect, column: Column, keys: list[str]) -> list[Step
     has_numbers = not column.exact and any(re.fullmatch(r"-?[0-9.]+", key) for key in keys)
 
     def unless_missing(text: str) -> str:
-        is_missing = dialect.is_in.format(dialect.lower.format(text), missing)
+        is_missing = dialect.is_word(dialect.lower.format(text), MISSING_LEVELS)
         return f"CASE WHEN NOT ({is_missing}) THEN {_without_zero_fraction(text)} END"
+
+    def merged(key: str) -> str:
+        """As `Column.keys`."""
+        flags = (TRUE_WORDS, FALSE_WORDS) if column.flag else ()
+        branches = [f"WHEN {dialect.is_word(key, words)} THEN '{words[0]}'" for words in flags]
+        if missing := [dialect.string(form) for each in column.missing for form in plain_forms(each)]:
+            branches.append(f"WHEN {dialect.is_in.format(key, ', '.join(missing))} THEN NULL")
+        return f"CASE {' '.join(branches)} ELSE {key} END" if branches else key
 
     return [
         "CAST({} AS TEXT)".format,
         *(partial(_as_spaces, dialect, group) for group in groups),
-        lambda text: f"trim({_replaced(single_spaces, text)})",
+        lambda text: f"trim({replaced(text, single_spaces)})",
         unless_missing,
         partial(_plain_form, dialect, [*keys, "0", "."] if has_numbers else keys),
         *[_without_first_zeros, _without_last_zeros] * has_numbers,
+        merged,
     ]
 
 
 def _as_spaces(dialect: Dialect, characters: str, text: str) -> str:
-    spaced = _replaced([(dialect.character.format(ord(each)), "' '") for each in characters], text)
-    return f"CASE WHEN {dialect.has_any.format(text, _BEYOND_ASCII)} THEN {spaced} ELSE {text} END"
+    spaced = dialect.with_spaces(text, characters)
+    return f"CASE WHEN {dialect.has_any(text, _BEYOND_ASCII)} THEN {spaced} ELSE {text} END"
 
 
 def _plain_form(dialect: Dialect, keys: list[str], text: str) -> str:
     """`lower` can be relied on only for ASCII. Other text is rewritten, as far as these levels need."""
     characters = characters_for(form for key in keys for form in plain_forms(key))
     branches = "".join(
-        f" WHEN {dialect.position.format(dialect.string(others), 'letter')} > 0 THEN {dialect.string(piece)}"
-        for piece, others in characters.items()
+        f" WHEN {dialect.letter_is_in(others)} THEN {dialect.string(piece)}" for piece, others in characters.items()
     )
     rewritten = dialect.each_letter.format(text, f"CASE{branches} ELSE letter END") if branches else text
-    is_unusual = dialect.has_any.format(text, _BEYOND_ASCII)
+    is_unusual = dialect.has_any(text, _BEYOND_ASCII)
     return f"CASE WHEN {is_unusual} THEN {rewritten} ELSE {dialect.lower.format(text)} END"
 
 
 def _has_value(dialect: Dialect, text: str) -> str:
     """False for words such as NA, for infinity, and for a spreadsheet's errors."""
-    return f"{dialect.has_any.format(text, _DIGITS)} AND {text} NOT LIKE '#%'"
+    return f"{dialect.has_any(text, _DIGITS)} AND {text} NOT LIKE '#%'"
 
 
 def _or_stop(dialect: Dialect, value: str, text: str, expected: str) -> str:
@@ -165,9 +172,3 @@ def _without_last_zeros(key: str) -> str:
 
 def _unsigned(key: str) -> str:
     return f"substr({key}, CASE WHEN {key} LIKE '-%' THEN 2 ELSE 1 END)"
-
-
-def _replaced(replacements: Iterable[tuple[str, str]], text: str) -> str:
-    for old, new in replacements:
-        text = f"replace({text}, {old}, {new})"
-    return text
