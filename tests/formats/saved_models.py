@@ -31,6 +31,16 @@ TABLE = pl.DataFrame(
 )
 NOTES = pl.DataFrame({"note": [f"{'paid on time' if x < 0 else '逾期 again'} {k % 7}" for k, x in enumerate(X[:, 0])]})
 
+MORE_COLUMNS = pl.DataFrame(
+    {
+        "balance": np.where(THREE == 0, -9999, (50 * X[:, 2]).round() + 200),
+        "called": [f"{8 + 3 * k}:{row % 60:02}" for row, k in enumerate(THREE)],
+        "member": np.where(X[:, 1] > 0, "Yes", "No"),
+        "topics": [";".join(np.array(list("abc"))[row > 0]) for row in X],
+        "position": X[:, :2],
+    }
+)
+
 
 def _table(**options):
     return margrave.TableClassifier(**{"C": 1.0, "folds": 3} | options)
@@ -53,6 +63,8 @@ KINDS = {
     "table-text": lambda: (_table(model="linear-svm", kinds={"note": "text"}), NOTES, TWO),
     "table-svm": lambda: (_table(model="svm", gamma=0.2), TABLE.drop("region"), THREE),
     "table-sparse": lambda: (_table(), sparse.csr_array(X), TWO),
+    "table-more-kinds": lambda: (_table(kinds={"topics": "tags"}), MORE_COLUMNS, TWO),
+    "table-hashed": lambda: (_table(recipe=FOLDER / "hashed.toml"), TABLE, TWO),
 }
 
 

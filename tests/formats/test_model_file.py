@@ -6,19 +6,26 @@ import pickle
 import subprocess
 import sys
 import zipfile
+from typing import get_args
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import sparse
 from sklearn import linear_model, model_selection
 
-from margrave import SVC, SVCCV, InputError, TableClassifier, load, save
+from margrave import SVC, SVCCV, DataWarning, InputError, TableClassifier, load, save
 from margrave.formats import archive
 from margrave.formats.model_file import FORMAT, load_table_model
-from margrave.formats.stored_types import RECORDS, SPLITTERS, class_of
+from margrave.formats.schema import RECORDS, SPLITTERS, class_of
+from margrave.tables.terms.operations import Operation
+from tests.formats.damage import attempt, with_one_change
 from tests.formats.saved_models import FOLDER, KINDS, TWO, X, scores_of
 
+pytestmark = pytest.mark.filterwarnings("ignore::margrave.DataWarning")
+
 CURRENT = FOLDER / f"format-{FORMAT}"
+ENCODER = "model_ fields encoder fields"
 
 
 @pytest.fixture
@@ -45,9 +52,16 @@ def assert_same(left, right):
         assert left == right or repr(left) == repr(right)
 
 
-def altered(kind, path, change):
+def node_at(document, route):
+    node = document["fitted"]
+    for step in route.split():
+        node = node[int(step) if isinstance(node, list) else step]
+    return node
+
+
+def altered(kind, path, change, folder=CURRENT):
     """Copies a saved model, after `change` has had its document and its arrays."""
-    with (CURRENT / f"{kind}.margrave").open("rb") as stream:
+    with (folder / f"{kind}.margrave").open("rb") as stream:
         document, arrays = archive.read_archive(stream)
     change(document, arrays)
     with path.open("wb") as stream:
@@ -61,7 +75,7 @@ def test_a_model_comes_back_whole(kind, path):
     save(model.fit(inputs, y), path)
     loaded = load(path)
     assert type(loaded) is type(model)
-    assert_same(model.get_params(), loaded.get_params())
+    assert_same(model.get_params() | ({"recipe": None} if kind == "table-hashed" else {}), loaded.get_params())
     assert scores_of(loaded, inputs) == scores_of(model, inputs)
     assert loaded.certificate_ == model.certificate_
     fitted = ["model_"] if isinstance(model, TableClassifier) else [name for name in vars(model) if name.endswith("_")]
@@ -91,6 +105,15 @@ def test_every_kind_has_a_file_in_the_current_format():
 def test_every_stored_type_exists():
     assert all(dataclasses.is_dataclass(class_of(tag)) for tag in RECORDS)
     assert all(hasattr(class_of(tag), "split") for tag in SPLITTERS)
+
+
+@pytest.mark.parametrize("tag", RECORDS)
+def test_the_schema_lists_every_field(tag):
+    assert sorted(RECORDS[tag].values()) == sorted(field.name for field in dataclasses.fields(class_of(tag)))
+
+
+def test_the_schema_lists_every_operation():
+    assert set(get_args(Operation)) <= set(map(class_of, RECORDS))
 
 
 def test_the_same_model_gives_the_same_bytes(path):
@@ -251,34 +274,96 @@ def test_the_limits_hold_for_saving_and_loading(path, monkeypatch, limit):
         ("svc", "scorer_ fields machine fields vectors", lambda array: array[1:]),
         ("svc-sparse", "scorer_ fields machine fields vectors indices", lambda array: array + 1000),
         ("svc-precomputed", "scorer_ fields machine fields support", lambda array: array + 1000),
-        ("table", "model_ fields encoder fields columns items 2 fields slots", lambda array: array + 1000),
+        ("table", f"{ENCODER} terms items 2 fields operation fields slots", lambda array: array + 1000),
         ("table-sparse", "model_ fields encoder fields scale", lambda array: array[1:]),
-        ("table-text", "model_ fields encoder fields columns items 0 fields idf", lambda array: array[1:]),
+        ("table-text", f"{ENCODER} terms items 0 fields operation fields idf", lambda array: array[1:]),
     ],
 )
 def test_parts_that_do_not_fit_are_refused(path, kind, route, change):
     def alter(document, arrays):
-        node = document["fitted"]
-        for step in route.split():
-            node = node[int(step) if step.isdigit() else step]
+        node = node_at(document, route)
         arrays[node["entry"]] = change(arrays[node["entry"]])
 
     with pytest.raises(InputError, match="inconsistent|damaged"):
         load(altered(kind, path, alter))
 
 
-@pytest.mark.parametrize("names", [["amount"], ["a", "a", "b", "c"], [1, 2, 3, 4]])
-def test_column_names_that_do_not_fit_are_refused(path, names):
-    with pytest.raises(InputError, match="inconsistent in its column names"):
-        load(
-            altered("table", path, lambda document, _: document["fitted"]["model_"]["fields"].update(input_names=names))
-        )
+@pytest.mark.parametrize(
+    ("kind", "route", "value", "parts"),
+    [
+        ("table", "columns items 0 fields name", "rate", "column names"),
+        ("table", "columns items 0 fields name", 1, "column names"),
+        ("table", "columns items 0 fields kind", "sound", "columns"),
+        ("table", "columns items 0 fields kind", "category", "columns and terms"),
+        ("table", "columns items 0 fields spelling", "dmy", "columns"),
+        ("table", "columns items 0 fields terms", None, "columns and terms"),
+        ("table", "terms items 0 fields operation fields column", "rate", "columns and terms"),
+        ("table", "terms items 0 fields operation fields scale", 0, "column scales"),
+        ("table", "terms items 0 fields operation fields low", {"type": "float", "value": "nan"}, "column scales"),
+        ("table", "terms items 0 fields names", {"type": "tuple", "items": []}, "terms"),
+        ("table", "terms items -1 fields operation fields factors", {"type": "tuple", "items": [99]}, "products"),
+        ("table-more-kinds", "terms items 1 fields operation fields part", "year", "levels and bins"),
+        ("table-more-kinds", "terms items 1 fields reference", 9, "terms"),
+        ("table-more-kinds", "columns items 4 fields size", 1, "columns and terms"),
+        ("table-scorecard", "terms items 0 fields bins", None, "bins"),
+    ],
+)
+def test_columns_and_terms_that_do_not_fit_are_refused(path, kind, route, value, parts):
+    def alter(document, _):
+        *steps, last = route.split()
+        node_at(document, f"{ENCODER} {' '.join(steps)}")[last] = value
+
+    with pytest.raises(InputError, match=f"^Cannot load .*: it is inconsistent in its {parts}.$"):
+        load(altered(kind, path, alter))
 
 
-@pytest.mark.parametrize("field", ["columns", "products", "spellings"])
+@pytest.mark.parametrize("field", ["columns", "terms", "complete"])
 def test_a_field_of_the_wrong_type_is_refused(path, field):
-    def alter(document, arrays):
-        document["fitted"]["model_"]["fields"]["encoder"]["fields"][field] = 0.5
-
     with pytest.raises(InputError, match="inconsistent|damaged"):
-        load(altered("table", path, alter))
+        load(altered("table", path, lambda document, _: node_at(document, ENCODER).update({field: 0.5})))
+
+
+@pytest.mark.parametrize("names", [["amount"], ["a", "a", "b", "c"], [1, 2, 3, 4]])
+def test_column_names_that_do_not_fit_are_refused_in_format_1(path, names):
+    def alter(document, _):
+        node_at(document, "model_ fields").update(input_names=names)
+
+    with pytest.raises(InputError, match="inconsistent in its column names"):
+        load(altered("table", path, alter, FOLDER / "format-1"))
+
+
+def test_a_field_from_a_later_release_is_named(path):
+    with pytest.raises(InputError, match="'encoder' with 'knots', which this version of Margrave does not know"):
+        load(altered("table", path, lambda document, _: node_at(document, ENCODER).update(knots=3)))
+
+
+def test_any_one_change_gives_a_model_that_works_or_one_line(path):
+    saved = sorted(CURRENT.glob("table*.margrave"))
+    refused = [attempt(path, *with_one_change(seed, saved)) for seed in range(100)]
+    assert 0 < sum(refused) < len(refused)
+
+
+@pytest.mark.parametrize("options", [{}, {"scorecard": True}, {"model": "svm"}, {"kinds": {"mail": "text"}}, "hashed"])
+def test_a_file_names_no_value_that_the_model_does_not_use(path, options):
+    rows = 300
+    secrets = ["secret" + "".join(chr(ord("a") + int(digit)) for digit in str(k)) for k in range(rows)]
+    frame = pl.DataFrame(
+        {
+            "mail": [secrets[k] if k % 10 == 0 else f"team {k % 3}" for k in range(rows)],
+            "tags": [f"{secrets[k]};a" if k % 10 == 0 else "a;b" for k in range(rows)],
+            "id": secrets,
+            "dropped": ["secret", "secrets"] * (rows // 2),
+            "household": [secrets[k // 2] for k in range(rows)],
+        }
+    )
+    if options == "hashed":
+        frame = frame.with_columns(region=pl.format("secret {}", "mail"))
+        options = {"recipe": FOLDER / "hashed.toml"}
+    y = (np.arange(rows) % 3 == 0) ^ (np.arange(rows) % 7 == 0)
+    save(TableClassifier(C=1, folds=2, drop="dropped", **options).fit(frame, y, groups="household"), path)
+    assert b"secret" not in path.read_bytes() + zipfile.ZipFile(path).read("model.json")
+
+
+def test_saving_a_kernel_model_says_that_it_holds_rows(path):
+    with pytest.warns(DataWarning, match="holds training rows"):
+        save(load(CURRENT / "table-svm.margrave"), path)

@@ -3,14 +3,18 @@
 The features stay the same and in the same order, so the coefficients and support vectors carry over as they are.
 """
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from math import nextafter
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from margrave.errors import InputError
+from margrave.evaluation.results import Distribution
 from margrave.tables.columns.cells import folded
 from margrave.tables.columns.column import REASONS, Column
 from margrave.tables.columns.spelling import MARKS, ORDERS
@@ -35,13 +39,14 @@ def migrated_parameters(estimator: str, parameters: dict[str, Any]) -> dict[str,
 
 def _number(old: Any) -> Migrated:
     name, flagged, marks = old.name, int(old.flag_missing), old.marks
-    low, high = -np.inf if old.low is None else old.low, np.inf if old.high is None else old.high
+    # The old upper bound was the last ordinary value. A tail now begins at its bound.
+    low, high = -np.inf if old.low is None else old.low, np.inf if old.high is None else nextafter(old.high, np.inf)
     terms = [Term(name, Scale(name, old.fill, old.centre, old.scale, low, high), (name,))]
     if flagged or marks:
         slots = np.array([*range(flagged, flagged + len(marks)), -1, flagged - 1])
         names = [f"{name} is missing"] * flagged + [f"{name} = {mark:.12g}" for mark in marks]
         terms.append(Term(name, Choose(name, slots, np.ones(len(slots)), marks), tuple(names)))
-    return Column(name, "number", unit=old.unit, terms=("line",), indicators=marks), terms, bool(flagged)
+    return Column(name, "number", unit=old.unit, exact=True, terms=("line",), indicators=marks), terms, bool(flagged)
 
 
 def _date(old: Any) -> Migrated:
@@ -54,12 +59,17 @@ def _date(old: Any) -> Migrated:
     return Column(name, "date", terms=("line", *filter(parts.get, parts))), terms, flagged
 
 
+def _keys(levels: Sequence[str]) -> pl.Series:
+    return folded(pl.Series(levels, dtype=pl.String), exact=True)
+
+
 def _levels(old: Any, missing_slot: int, term: str) -> tuple[Column, Choose]:
-    keys = folded(pl.Series(old.levels, dtype=pl.String), exact=True)
+    keys = _keys(old.levels)
     first = keys.arg_unique().to_numpy()
     if len(old.slots) != len(keys):
-        raise ValueError("its levels and their features differ in number")
+        raise InputError("it is inconsistent in its levels and features")
     slots = np.append(old.slots[first], [old.other_slot, missing_slot])
+    # Booleans were kept as the words true and false. SQLite has 1 and 0 for them, which a query took for those levels.
     column = Column(old.name, "category", flag=set(keys) == {"true", "false"}, exact=True, terms=(term,))
     return column, Choose(old.name, slots, np.ones(len(slots)), tuple(keys[first]))
 
@@ -79,12 +89,9 @@ def _binned_category(old: Any) -> Migrated:
 
 def _binned_number(old: Any) -> Migrated:
     cuts, slots = tuple(old.edges.tolist()), np.arange(len(old.edges) + 2)
-    column = Column(old.name, "date" if old.is_date else "number", unit=old.unit, terms=("steps",), cuts=cuts)
-    return (
-        column,
-        [step_term(Choose(old.name, slots, np.ones(len(slots)), (), cuts), old.bins)],
-        bool(old.bins.rows[-1]),
-    )
+    kind, choice = "date" if old.is_date else "number", Choose(old.name, slots, np.ones(len(slots)), (), cuts)
+    column = Column(old.name, kind, unit=old.unit, exact=not old.is_date, terms=("steps",), cuts=cuts)
+    return column, [step_term(choice, old.bins)], bool(old.bins.rows[-1])
 
 
 def _hashed(old: Any) -> Migrated:
@@ -93,12 +100,49 @@ def _hashed(old: Any) -> Migrated:
 
 
 def _text(old: Any) -> Migrated:
-    return Column(old.name, "text", terms=("words",)), [Term(old.name, Count(old.name, old.tokens, old.idf))], True
+    term = Term(old.name, Count(old.name, old.tokens, old.idf))
+    return Column(old.name, "text", terms=("words",)), [term] * bool(old.tokens), True
+
+
+def _without_rare_levels(term: Term, spread: Distribution | None) -> Term:
+    """Format 1 listed every level that it had seen, though a rare one scores as an unseen one does."""
+    choice = term.operation
+    if not (isinstance(choice, Choose) and choice.keys and isinstance(choice.keys[0], str)) or choice.slots[-2] < 0:
+        return term
+    # On a scorecard, common levels share the bin of the rare ones.
+    common = _keys(spread.levels if spread and term.bins else ()).to_list()
+    differs = (choice.slots != choice.slots[-2]) | (choice.values != choice.values[-2])
+    cases = np.flatnonzero(differs | np.array([*(key in common for key in choice.keys), True, True]))
+    keys = tuple(choice.keys[case] for case in cases[:-2])
+    if term.bins and len(keys) < len(choice.keys):
+        shared = [key for key, case in zip(keys, cases, strict=False) if not differs[case]]
+        term = replace(term, bins=replace(term.bins, labels=tuple(_relabelled(term.bins.labels, shared))))
+    return replace(term, operation=Choose(choice.column, choice.slots[cases], choice.values[cases], keys))
+
+
+def _relabelled(labels: Sequence[str], keys: list[str]) -> Iterator[str]:
+    """The bin of the rare levels names only those with these keys, in the spelling that it had for them."""
+    for label in labels:
+        if label.endswith(", any other"):
+            parts = re.split(", | and [0-9,]+ more", label)
+            spelling = dict(zip(_keys(parts), parts, strict=True))
+            label = ", ".join([*(spelling.get(key, key) for key in keys), "any other"])
+        yield label
+
+
+def _spread(old: Distribution, known: Collection[Any]) -> Distribution:
+    """Of the `known` levels alone. The shares of the rest go to any other level."""
+    if old.edges is not None:
+        return old
+    keys = _keys(old.levels)
+    levels = list(dict.fromkeys(key for key in keys if key in known))
+    bins = [levels.index(key) if key in levels else len(levels) for key in keys] + [len(levels), len(levels) + 1]
+    return Distribution(None, tuple(levels), np.bincount(bins, old.shares).astype(np.float64))
 
 
 def _encoder(old: Any, layout: Any, names: tuple[str, ...], means: Any) -> Encoder:
     spellings = old.spellings | (layout.spellings if layout else {})
-    reasons = {text: key for key, text in REASONS.items()}
+    reasons = {text: key for key, text in REASONS.items()} | {"free text has no bins": "no bins"}
     columns = {name: Column(name, "ignore", reason=reasons.get(text, "asked")) for name, text in old.ignored.items()}
     terms, term_at, start = list[Term](), {}, 0
     for column, own, _ in old.columns:
@@ -117,7 +161,7 @@ def _encoder(old: Any, layout: Any, names: tuple[str, ...], means: Any) -> Encod
         ):
             terms.append(product_term(terms, Multiply(tuple(term_at[factor] for factor in factors), centre, scale)))
     if names and sorted(names) != sorted(columns):
-        raise ValueError("its column names differ from its columns")
+        raise InputError("it is inconsistent in its column names")
     complete = tuple(column.name for column, _, has_gaps in old.columns if not has_gaps)
     return Encoder(tuple(columns[name] for name in names or columns), tuple(terms), old.sparse, complete)
 
@@ -136,12 +180,13 @@ def _table_model(old: Any) -> TableModel:
     fields, names = vars(old), vars(old).pop("input_names", ())
     if isinstance(old.encoder, SimpleNamespace):
         old.encoder = _encoder(old.encoder, old.layout, names, old.feature_means)
-    old.layout = old.layout and Layout(
-        old.layout.names, old.layout.header, old.layout.separator, tuple(old.layout.spellings)
-    )
-    for name, spread in old.references.items():
-        levels = folded(pl.Series(spread.levels, dtype=pl.String), exact=True)
-        old.references[name] = replace(spread, levels=tuple(levels))
+        terms = tuple(_without_rare_levels(term, old.references.get(term.column)) for term in old.encoder.terms)
+        old.encoder = replace(old.encoder, terms=terms)
+        known = {term.column: getattr(term.operation, "keys", ()) for term in terms}
+        old.references = {name: _spread(each, known[name]) for name, each in old.references.items() if name in known}
+    if layout := old.layout:
+        numbers = (column.name for column in getattr(old.encoder, "columns", ()) if column.kind == "number")
+        old.layout = Layout(layout.names, layout.header, layout.separator, tuple(numbers))
     model = TableModel(**fields)
     if model.summary is None or model.family.has_odds or not model.has_probabilities:
         return model

@@ -37,7 +37,7 @@ class State:
         fitted = {"model_": model.model_} if name == "TableClassifier" else _only_fitted(vars(model))
         parameters = model.get_params(deep=False)
         if parameters.get("recipe") is not None:  # The file must stand without the recipe.
-            parameters = {key: getattr(model.settings_, key) for key in parameters}
+            parameters = {key: getattr(model.settings_, key) for key in parameters} | {"recipe": None}
         return cls(name, parameters, fitted)
 
     def restored(self) -> Any:

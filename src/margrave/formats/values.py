@@ -106,9 +106,7 @@ class Unpacker:
             case tag if tag in self.migrations:
                 return self.migrations[tag](SimpleNamespace(**self.unpack_each(node["fields"])))
             case tag if tag in RECORDS:
-                return class_of(tag)(
-                    **{RECORDS[tag][name]: part for name, part in self.unpack_each(node["fields"]).items()}
-                )
+                return _record(tag, self.unpack_each(node["fields"]))
             case tag if tag in SPLITTERS:
                 return class_of(tag)(**self.unpack_each(node["parameters"]))
             case tag:
@@ -116,6 +114,12 @@ class Unpacker:
 
     def unpack_each(self, nodes: Mapping[str, Any]) -> dict[str, Any]:
         return {name: self.unpack(node) for name, node in nodes.items()}
+
+
+def _record(tag: str, fields: Mapping[str, Any]) -> Any:
+    if unknown := sorted(fields.keys() - RECORDS[tag].keys()):
+        raise InputError(f"it holds a {tag!r} with {unknown[0]!r:.40}, which this version of Margrave does not know")
+    return class_of(tag)(**{RECORDS[tag][name]: part for name, part in fields.items()})
 
 
 def _csr(data: Labels, indices: Labels, indptr: Labels, shape: tuple[int, int]) -> Any:
