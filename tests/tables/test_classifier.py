@@ -361,3 +361,13 @@ def test_one_record_and_a_text_that_is_no_path():
         model.predict("win cash now")
     with pytest.raises(InputError, match="y=2 names no column"):
         TableClassifier().fit(frame, 2)
+
+
+def test_a_shuffled_dask_frame_keeps_rows_with_their_labels():
+    import dask.dataframe as dd
+
+    frame = loans().to_pandas()
+    lazy = dd.from_pandas(frame, 4).shuffle("age")
+    expected = TableClassifier(C=1).fit(frame, "outcome").predict_proba(frame)
+    for X, y in ((lazy, "outcome"), (lazy.drop(columns="outcome"), lazy["outcome"])):
+        np.testing.assert_allclose(TableClassifier(C=1).fit(X, y).predict_proba(frame), expected)

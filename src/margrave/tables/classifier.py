@@ -17,10 +17,12 @@ from sklearn.utils.metaestimators import available_if
 from margrave.arrays import Floats, Ints, Labels
 from margrave.atomic import atomic_write
 from margrave.errors import InputError, SeparationWarning
+from margrave.estimators.aligning import gathered
 from margrave.evaluation.design import Design
 from margrave.evaluation.outcomes import Outcomes
 from margrave.evaluation.results import Evaluation
 from margrave.problems.certificate import Certificate
+from margrave.runtime.partitions import is_dask
 from margrave.tables.assessment import Assessment, assess, labelled_batches
 from margrave.tables.columns.frames import positional_name
 from margrave.tables.examples import joined_labels
@@ -42,13 +44,17 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 def _for_python(method: Method) -> Method:
-    """Makes the errors of a method of X name parameters, where the command line's name options."""
+    """Makes a method of X take Dask collections, and name parameters in errors where the command names options."""
 
     @wraps(method)
     def worded(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
         refuse_lone_text(X)
+        given = dict(enumerate((X, *arguments))) | options
+        # Dask collections come from one computation, or a shuffle would pair rows with other rows' labels.
+        if lazy := [key for key, value in given.items() if is_dask(value)]:
+            given |= zip(lazy, gathered(*map(given.get, lazy)), strict=True)
         try:
-            return method(self, X, *arguments, **options)
+            return method(self, *[given.pop(k) for k in range(1 + len(arguments))], **given)
         except InputError as error:
             error.args = (in_python(str(error)),)
             raise
@@ -134,6 +140,10 @@ class TableClassifier(Settings, ClassifierMixin, BaseEstimator):
         if all(name == positional_name(position) for position, name in enumerate(names)):
             raise AttributeError("This TableClassifier was fitted on columns without names.")
         return np.array(names, dtype=object)
+
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: Any) -> None:
+        """SHAP blanks them to pass arrays, which this takes anyway."""
 
     @property
     def n_iter_(self) -> int:

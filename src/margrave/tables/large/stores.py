@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from margrave.errors import InputError
-from margrave.runtime.partitions import DaskPartitions, LoadedPartitions, Partitions
+from margrave.runtime.partitions import DaskPartitions, LoadedPartitions, Partitions, sent_once
 from margrave.runtime.progress import current_watcher
 from margrave.tables.large.dealing import Block, Census, Dealer, stacked
 from margrave.tables.large.division import Part
@@ -112,7 +112,8 @@ def _connected(scheduler: str) -> Any:
 
 def _fill_cluster(client: Any, dealer: Dealer, files: list[Piece]) -> Store:
     # Nothing is scattered, so whatever is lost with a worker can be worked out again from the files.
-    dealt = client.map(_deal_file, [partial(Piece, **vars(file)) for file in files], dealer=dealer, pure=False)
+    pieces = [partial(Piece, **vars(file)) for file in files]
+    dealt = client.map(_deal_file, pieces, dealer=sent_once(client, dealer), pure=False)
     store = Store({part: [] for part in Part}, DaskPartitions, dealer.census())
     for number, (future, counted) in enumerate(zip(dealt, client.map(operator.itemgetter(1), dealt), strict=True)):
         census = counted.result()

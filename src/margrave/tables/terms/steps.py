@@ -153,28 +153,28 @@ def _best_starts(rows: Floats, positives: Floats, evidence: _Evidence, gaps: Any
     size, events = (np.triu(totals[cuts] - totals[cuts, None]) for totals in (rows, positives))
     charge = np.where(size >= evidence.large, _CHARGE_PER_BIN, _CHARGE_PER_SMALL_BIN)
     gain = np.where(size > 0, _log_likelihood(size, events, events / np.where(size, size, 1)) - charge, -np.inf)
-    rates, turn = evidence.shrunk(size, events), _CHARGE_PER_TURN if may_turn else np.inf
-    return cuts[max(_best_rising(gain, side * rates, turn) for side in (1, -1))[1]]
+    return cuts[_best_cuts(gain, evidence.shrunk(size, events), _CHARGE_PER_TURN if may_turn else np.inf)]
 
 
-def _best_rising(gain: Floats, rates: Floats, turn: float) -> tuple[float, list[int]]:
-    """The best score of bins whose rates rise, and at the price of a `turn` then fall; and its inner cuts."""
-    count = len(gain)
-    # best[turned, i, j] is the best score up to cut j whose last bin starts at cut i.
-    best, previous = np.stack([gain, gain - turn]), np.zeros((2, count, count), np.intp)
+def _best_cuts(gain: Floats, rates: Floats, turn: float) -> list[int]:
+    """The inner cuts of the best bins whose rates go one way, and at the price of a `turn` then the other."""
+    count, rates = len(gain), np.stack([rates, -rates])
+    # best[way, turned, i, j] is the best score up to cut j whose last bin starts at cut i.
+    best, previous = np.array([[gain, gain - turn]] * 2), np.zeros((2, 2, count, count), np.intp)
     for start in range(1, count - 1):
-        earlier, rises = best[:, :start, start, None], rates[:start, start, None] < rates[start]
-        rising = np.where(rises, earlier[0], -np.inf)
-        falling = np.where(rises, -np.inf, np.stack([earlier[0] - turn, earlier[1]])).reshape(-1, count)
-        best[:, start] = gain[start] + [rising.max(axis=0), falling.max(axis=0)]
-        previous[:, start] = rising.argmax(axis=0), falling.argmax(axis=0)
+        earlier, later = best[:, :, :start, start, None], slice(start + 1, None)
+        goes_on = rates[:, :start, start, None] < rates[:, None, start, later]
+        straight = np.where(goes_on, earlier[:, 0], -np.inf)
+        bent = np.where(goes_on[:, None], -np.inf, earlier - [[[turn]], [[0]]]).reshape(2, 2 * start, -1)
+        for turned, scores in enumerate((straight, bent)):
+            best[:, turned, start, later] = gain[start, later] + scores.max(axis=1)
+            previous[:, turned, start, later] = scores.argmax(axis=1)
     end, cuts = count - 1, []
-    turned, start = divmod(int(best[:, :, end].argmax()), count)
-    score = float(best[turned, start, end])
+    way, turned, start = map(int, np.unravel_index(best[..., end].argmax(), (2, 2, count)))
     while start > 0:
         cuts.append(start)
-        (turned, start), end = divmod(int(previous[turned, start, end]), start), start
-    return score, cuts[::-1]
+        (turned, start), end = divmod(int(previous[way, turned, start, end]), start), start
+    return cuts[::-1]
 
 
 def _round_edge(below: float, start: float) -> float:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from margrave.errors import InputError
+from margrave.estimators.aligning import gathered
 from margrave.evaluation.results import Evaluation
 from margrave.tables.assessment import Assessment, labelled_batches
 from margrave.tables.columns.column import Parsed
@@ -31,7 +32,7 @@ class TestTable:
 
     @classmethod
     def of(cls, test: Any, options: ReadOptions) -> "TestTable | None":
-        X, y = test if isinstance(test, tuple) else (test, None)
+        X, y = gathered(*test) if isinstance(test, tuple) else (*gathered(test), None)
         # It is read only after the fit, which may take long.
         if is_path(X) and X != "-" and not (os.path.exists(X) or is_pattern(X)):
             raise InputError(f"Cannot read {X}: there is no such file.")
