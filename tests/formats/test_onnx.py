@@ -45,6 +45,13 @@ def test_kernel_models(kernel, classes, scheme, probabilities):
     assert_same_columns(run_onnx(model, frame), model.predict(frame))
 
 
+def test_a_class_of_no_weight_takes_no_part():
+    X, y = np.random.default_rng(0).normal(size=(120, 2)), np.arange(120) % 4
+    model = SVC(probability=True, class_weight={1: 0}).fit(X + y[:, None], y)
+    found = run_onnx(model, X)
+    np.testing.assert_allclose(np.column_stack([found[f"p_{k}"] for k in range(4)]), model.predict_proba(X), atol=1e-12)
+
+
 def test_every_spelling_of_a_level():
     model, frame = respelled_levels()
     assert_same_columns(run_onnx(model, frame), model.predict(frame))

@@ -1,4 +1,4 @@
-"""The six rules of docs/tables.md, on generated tables."""
+"""The six rules of docs/columns.md, on generated tables."""
 
 import warnings
 
@@ -218,7 +218,7 @@ def test_the_table_of_coefficients_is_the_model_that_predicts(settings, seed):
     by_hand = coef["intercept"]
     for feature, values in zip(encoder.features, dense(encoder.encode(frame)).T, strict=True):
         by_hand += coef.get(feature.name, 0) * (values * feature.scale + feature.centre)
-    same(by_hand, logit(model.predict_proba(frame)[:, 1]), tolerance=1e-5 if model.C == np.inf else 1e-7)
+    same(by_hand, logit(model.predict_proba(frame)[:, 1]), tolerance=1e-5 if np.inf == model.C else 1e-7)
     assert ((by_hand > 0) == model.predict(frame)).all()
 
 

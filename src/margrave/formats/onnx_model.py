@@ -63,7 +63,9 @@ def _decisions_and_probabilities(scorer: Scorer, scores: Value) -> tuple[Value, 
     if scorer.calibration is None:
         return _votes(scores, len(scorer.classes)) if scorer.scheme == "ovo" else scores, None
     if scorer.scheme == "ovo":
-        coupled = _coupled_probabilities(_log_sigmoid(scores).op("Exp"), len(scorer.classes))
+        contested, rivals = scorer.contests()
+        chances = _log_sigmoid(scores).op("Exp").at(np.flatnonzero(contested), axis=1)
+        coupled = _coupled_probabilities(chances, len(rivals)) @ np.eye(len(scorer.classes))[rivals]
         return coupled, coupled
     if scorer.scheme in ("binary", "multilabel"):
         log_odds = scores * np.array([-1.0, 1.0]) if scorer.scheme == "binary" else scores

@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from margrave.arrays import Features, Floats, Labels
+from margrave.arrays import Bools, Features, Floats, Ints, Labels
 from margrave.scoring.linear import LinearMachine
 from margrave.scoring.pairs import coupled_log_odds, votes
 
@@ -56,14 +56,18 @@ class Scorer:
             return scores
         if self.calibration is None:
             return votes(scores, len(self.classes))
-        # A class that was fitted with no weight loses for certain, and takes no part in the coupling.
-        contested = np.abs(self.calibration[:, 1]) < CERTAIN
+        contested, rivals = self.contests()
         if contested.all():
             return coupled_log_odds(sigmoid(scores), len(self.classes))
-        rivals = np.union1d(*np.array(np.triu_indices(len(self.classes), 1))[:, contested])
         log_odds = np.full((len(scores), len(self.classes)), -CERTAIN)
         log_odds[:, rivals] = coupled_log_odds(sigmoid(scores[:, contested]), len(rivals))
         return log_odds
+
+    def contests(self) -> tuple[Bools, Ints]:
+        """The pairs, and the classes, that are coupled. A class that was fitted with no weight loses for certain."""
+        assert self.calibration is not None
+        contested = np.abs(self.calibration[:, 1]) < CERTAIN
+        return contested, np.union1d(*np.array(np.triu_indices(len(self.classes), 1))[:, contested])
 
     def log_probabilities(self, decisions: Floats) -> Floats:
         """A column per class or label. Meaningful only with a calibration."""

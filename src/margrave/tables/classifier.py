@@ -49,7 +49,7 @@ def _for_python(method: Method) -> Method:
     @wraps(method)
     def worded(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
         refuse_lone_text(X)
-        given = dict(enumerate((X, *arguments))) | options
+        given: dict[Any, Any] = dict(enumerate((X, *arguments))) | options
         # Dask collections come from one computation, or a shuffle would pair rows with other rows' labels.
         if lazy := [key for key, value in given.items() if is_dask(value)]:
             given |= zip(lazy, gathered(*map(given.get, lazy)), strict=True)

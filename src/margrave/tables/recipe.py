@@ -55,7 +55,8 @@ class Recipe:
             yield
         except InputError as error:
             message, options = str(error), {option_of(name): name for name in self.settings}
-            routes = [("settings", options[word]) for word in re.findall(r"--[\w-]+", message) if word in options]
+            words = re.findall(r"--[\w-]+", message)
+            routes: list[Any] = [("settings", options[word]) for word in words if word in options]
             routes += [(role,) for role, name in self.roles.items() if f"no column {name!r}" in message]
             if routes and not message.startswith("Line "):
                 error.args = (self.place(*routes[0]) + message,)

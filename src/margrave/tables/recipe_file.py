@@ -1,6 +1,7 @@
 """A recipe as TOML that a person can read and edit. docs/recipes.md describes the keys. Nothing in it is run."""
 
 import os
+import re
 import tomllib
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
@@ -119,7 +120,8 @@ def recipe_text(recipe: Recipe, encoder: Any) -> str:
         for column in encoder.columns:
             comment = "".join(filter(str.isprintable, details[column.name] or REASONS[column.reason]))
             parts.append(f"# {comment}\n" + dumps({"columns": {column.name: dict(_decisions(column))}}))
-    return "\n".join(parts)
+    # tomli-w gives each item of a list a line. No text holds a line break, so those can all be closed up.
+    return re.sub(r"(?<=\[)\n +|,\n *(?=\])|(?<=,)\n *(?= )", "", "\n".join(parts))
 
 
 def _decisions(column: Column) -> Iterator[tuple[str, Any]]:

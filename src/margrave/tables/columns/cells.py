@@ -20,7 +20,7 @@ TRUE_WORDS, FALSE_WORDS = ("true", "yes", "1", "y", "t", "是"), ("false", "no",
 POINT_DIGITS = r"(?:(?:[1-9][0-9]{0,2}(?:(?:,[0-9]{2,3})*,[0-9]{3}|(?:[\s'’][0-9]{3})+)|[0-9]+)(?:\.[0-9]*)?|\.[0-9]+)"
 COMMA_DIGITS = r"(?:(?:[1-9][0-9]{0,2}(?:[.\s'’][0-9]{3})+|[0-9]+)(?:,[0-9]+)?)"
 _CURRENCY = r"(?:r|us|hk|nt)?\p{Sc}|\b(?:usd|eur|gbp|cny|rmb|chf)\b|元"
-_MULTIPLES = {"千": 1e3, "万": 1e4, "萬": 1e4, "百万": 1e6, "千万": 1e7, "亿": 1e8, "億": 1e8}
+_EXPONENTS = {"%": "e-2", "千": "e3", "万": "e4", "萬": "e4", "百万": "e6", "千万": "e7", "亿": "e8", "億": "e8"}
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _CLOCK = (
@@ -150,7 +150,7 @@ def _typed_numbers(text: pl.Series, unit: str, flag: bool) -> pl.Series:
     tidy = tidy.str.to_lowercase().str.strip_chars().str.strip_suffix(unit)
     tidy = tidy.str.replace_all(_CURRENCY, "").str.replace_all("[−–]", "-").str.strip_chars(" '\0")
     tidy = tidy.str.replace(r"^\((.*)\)$", "-${1}").str.replace(r"^([^-]+)-$", "-${1}").str.replace(r"^- +", "-")
-    suffix = f"({'|'.join(_MULTIPLES)}|%)$"
+    suffix = f"({'|'.join(_EXPONENTS)})$"
     bare = cell.str.replace(suffix, "").str.strip_chars()
     plain = (
         pl.when(bare.str.contains(rf"^[+-]?{POINT_DIGITS}(?:e[+-]?[0-9]+)?$"))
@@ -158,8 +158,7 @@ def _typed_numbers(text: pl.Series, unit: str, flag: bool) -> pl.Series:
         .when(bare.str.contains(rf"^[+-]?{COMMA_DIGITS}(?:e[+-]?[0-9]+)?$"))
         .then(bare.str.replace_all(r"[.\s'’]", "").str.replace(",", ".", literal=True))
     )
-    value = plain.cast(pl.Float64, strict=False) / pl.when(cell.str.ends_with("%")).then(100).otherwise(1)
-    value *= cell.str.extract(suffix).replace_strict(_MULTIPLES, default=1.0)
+    value = (plain + cell.str.extract(suffix).replace_strict(_EXPONENTS, default="")).cast(pl.Float64, strict=False)
     count = None if flag else 1  # True is 1 in any column, as it is when it comes as a boolean.
     words = dict.fromkeys(TRUE_WORDS[:count], 1.0) | dict.fromkeys(FALSE_WORDS[:count], 0.0)
     value = value.fill_null(cell.replace_strict(words, default=None))

@@ -34,7 +34,7 @@ class TestTable:
     def of(cls, test: Any, options: ReadOptions) -> "TestTable | None":
         X, y = gathered(*test) if isinstance(test, tuple) else (*gathered(test), None)
         # It is read only after the fit, which may take long.
-        if is_path(X) and X != "-" and not (os.path.exists(X) or is_pattern(X)):
+        if isinstance(X, str | os.PathLike) and X != "-" and not (os.path.exists(X) or is_pattern(X)):
             raise InputError(f"Cannot read {X}: there is no such file.")
         return None if X is None else cls(X, y, options)
 
