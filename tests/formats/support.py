@@ -172,6 +172,7 @@ def respelled_levels():
         "？": ["?", "﹖"],
         "10": ["⑩", "10.0", "１０.0"],
         "1-2": ["1-2.0"],
+        "o’neil 3-5": ["O'Neil 3–5", "o‘neil 3—5", "oneil 3-5"],
         "[a^]": ["［A＾］"],
     }
     encoder = encoder_of(pl.DataFrame({"level": list(levels) * 3}), kinds={"level": "category"})

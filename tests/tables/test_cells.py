@@ -52,7 +52,7 @@ def test_levels_survive_and_spacing_and_case_do_not_split_them():
     keys = folded(spelled(cells), exact=True).to_list()
     assert keys == ["none", "na", "01234", "owner", "owner", "new york", "josé", "2", None, None]
     assert spelled(pl.Series([2.0, float("nan")])).to_list() == ["2", None]
-    assert folded(pl.Series(["01234", "1.50", "0", "0x1"]), exact=False).to_list() == ["1234", "1.5", "0", "0x1"]
+    assert folded(pl.Series(["01234", "1.50", "0", "O’Neil"]), exact=False).to_list() == ["1234", "1.5", "0", "o'neil"]
 
 
 def test_thousands_and_millions_are_multiplied_out():

@@ -10,6 +10,8 @@ from functools import cache
 from itertools import groupby, islice, permutations, product
 from unicodedata import combining, normalize
 
+from margrave.tables.columns.cells import PLAIN_PUNCTUATION
+
 # Unicode's white space.
 SPACES = "\t\n\v\f\r \x85\xa0\u1680" + "".join(map(chr, range(0x2000, 0x200B))) + "\u2028\u2029\u202f\u205f\u3000"
 
@@ -24,11 +26,12 @@ def plain_forms(key: str) -> list[str]:
     return ["".join(parts) for parts in islice(product(*map(_orders, runs)), _MOST_ORDERS)]
 
 
-def characters_for(forms: Iterable[str]) -> dict[str, str]:
+def characters_for(forms: Iterable[str], exact: bool) -> dict[str, str]:
     """For each piece of these plain forms that can be written as one other character: all such characters."""
     text = "\0".join(forms)
     letters = set(text)
-    return {piece: others for piece, others in _characters().items() if letters.issuperset(piece) and piece in text}
+    table = _characters(exact)
+    return {piece: others for piece, others in table.items() if letters.issuperset(piece) and piece in text}
 
 
 def _plain(text: str) -> str:
@@ -44,9 +47,11 @@ def _orders(run: str) -> list[str]:
 
 
 @cache
-def _characters() -> dict[str, str]:
+def _characters(exact: bool) -> dict[str, str]:
     found: dict[str, str] = defaultdict(str)
     for character in map(chr, range(_CHARACTERS_WITH_OTHER_FORMS)):
         if (plain := _plain(character)) != character and character not in SPACES:
             found[plain] += character
+    for curly, straight in () if exact else PLAIN_PUNCTUATION.items():
+        found[straight] += curly + found.pop(curly, "")
     return found

@@ -20,7 +20,7 @@ def level_case(column: Column, choice: Choose, cells: Value) -> Value:
     if count > MAX_LEVELS:
         raise InputError(f"column {column.name!r} has {count:,} levels; the limit is {MAX_LEVELS:,}")
     forms = list(map(plain_forms, case_of))
-    characters = characters_for(["0", ".", *(form for each in forms for form in each)])
+    characters = characters_for(["0", ".", *(form for each in forms for form in each)], column.exact)
     missing = "(?i)" + _padded(list(map(re.escape, MISSING_LEVELS)))
     patterns = [missing, *(_level_pattern(each, characters, column.exact) for each in forms), "(?s).*"]
     cases = np.array([count + 1, *case_of.values(), count])

@@ -115,7 +115,7 @@ def _level_steps(dialect: Dialect, column: Column, keys: list[str]) -> list[Step
         *(partial(_as_spaces, dialect, group) for group in groups),
         lambda text: f"trim({replaced(text, single_spaces)})",
         unless_missing,
-        partial(_plain_form, dialect, [*keys, "0", "."] if has_numbers else keys),
+        partial(_plain_form, dialect, column.exact, [*keys, "0", "."] if has_numbers else keys),
         *[_without_first_zeros, _without_last_zeros] * has_numbers,
         merged,
     ]
@@ -126,9 +126,9 @@ def _as_spaces(dialect: Dialect, characters: str, text: str) -> str:
     return f"CASE WHEN {dialect.has_any(text, _BEYOND_ASCII)} THEN {spaced} ELSE {text} END"
 
 
-def _plain_form(dialect: Dialect, keys: list[str], text: str) -> str:
+def _plain_form(dialect: Dialect, exact: bool, keys: list[str], text: str) -> str:
     """`lower` can be relied on only for ASCII. Other text is rewritten, as far as these levels need."""
-    characters = characters_for(form for key in keys for form in plain_forms(key))
+    characters = characters_for((form for key in keys for form in plain_forms(key)), exact)
     branches = "".join(
         f" WHEN {dialect.letter_is_in(others)} THEN {dialect.string(piece)}" for piece, others in characters.items()
     )

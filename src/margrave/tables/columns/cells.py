@@ -14,6 +14,7 @@ MISSING_VALUES = (
     *("na", "n.a.", "nan", "nat", "none", "nil", "missing", "unknown", "-", "--", "–", "—", ".", "/"),
     *("无", "無", "未知", "缺失", "空"),
 )
+PLAIN_PUNCTUATION = {"‘": "'", "’": "'", "“": '"', "”": '"', "–": "-", "—": "-"}
 TRUE_WORDS, FALSE_WORDS = ("true", "yes", "1", "y", "t", "是"), ("false", "no", "0", "n", "f", "否")
 
 # The digits of a number under each decimal mark. Groups of two are Indian lakhs.
@@ -76,14 +77,14 @@ def spelled(cells: pl.Series) -> pl.Series:
 
 
 def folded(labels: pl.Series, *, exact: bool) -> pl.Series:
-    """The keys by which `spelled` levels are matched. Unless `exact`, a number has no zeros that say nothing."""
+    """The keys by which `spelled` levels are matched. Unless `exact`, without curly quotes or padding zeros."""
 
     def fold(text: pl.Series) -> pl.Series:
         # Greek has two small sigmas for one capital.
         keys = text.str.normalize("NFKC").str.to_lowercase().str.replace_all("ς", "σ", literal=True)
         if exact:
             return keys
-        keys = keys.str.replace(r"^0+([0-9]+(?:\.[0-9]+)?)$", "${1}")
+        keys = keys.str.replace_many(PLAIN_PUNCTUATION).str.replace(r"^0+([0-9]+(?:\.[0-9]+)?)$", "${1}")
         return keys.str.replace(r"^(-?[0-9]+)(?:\.0+|(\.[0-9]*[1-9])0*)$", "${1}${2}")
 
     return _unless_plain(labels.str.to_lowercase(), fold)

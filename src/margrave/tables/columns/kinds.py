@@ -80,14 +80,16 @@ def _details(kind: str, cells: pl.Series) -> dict[str, Any]:
 
 
 def _level_details(labels: pl.Series) -> dict[str, Any]:
-    exact, loose = (cell.folded(labels, exact=way).unique() for way in (True, False))
+    exact = cell.folded(labels, exact=True).unique()
+    digits = exact.filter(exact.str.contains("^[-0-9.]+$"))
     yes, no = (set(exact.filter(exact.is_in(words))) for words in (cell.TRUE_WORDS, cell.FALSE_WORDS))
     # Among other levels, or among each other, t, f, y and n may be codes.
     only_flags = len(yes | no) == len(exact) and not ({"t", "f"} & (yes | no) and {"y", "n"} & (yes | no))
     flag = bool(yes and no) and (only_flags or yes | no in ({"yes", "no"}, {"true", "false"}))
     # R and pandas write these for a missing value, but among codes in capitals NA is Namibia or North America.
     among_codes = labels.filter(labels != "NA").str.contains("^[A-Z]{2,5}$").sum() > len(labels) / 2 - 1 > 0
-    return {"flag": flag, "exact": len(loose) < len(exact), "missing": ("nan",) if among_codes else ("na", "nan")}
+    zeros_matter = cell.folded(digits, exact=False).n_unique() < len(digits)
+    return {"flag": flag, "exact": zeros_matter, "missing": ("nan",) if among_codes else ("na", "nan")}
 
 
 def _kind_of(cells: pl.Series, total_rows: int) -> tuple[str, str]:

@@ -9,6 +9,7 @@ import polars as pl
 
 from margrave.arrays import Features, Floats, Ints
 from margrave.errors import InputError
+from margrave.tables.columns.cells import PLAIN_PUNCTUATION
 from margrave.tables.columns.column import Levels, Parsed
 from margrave.tables.columns.kinds import UNSPACED
 
@@ -16,7 +17,6 @@ from margrave.tables.columns.kinds import UNSPACED
 LARGEST_FEATURE = 1e150
 
 _TOKEN = rf"[\p{{L}}\p{{N}}\p{{M}}--[{UNSPACED}]]+|[^\s\p{{C}}]"
-_PLAIN_PUNCTUATION = {"‘": "'", "’": "'", "“": '"', "”": '"', "–": "-", "—": "-"}
 
 
 class Entries(NamedTuple):
@@ -190,7 +190,7 @@ def tokens_of(cells: pl.Series) -> pl.LazyFrame:
     if cells.dtype == pl.List:
         tags = cells.to_frame("token").with_row_index("row").explode("token").drop_nulls().lazy()
         return tags.with_columns(token.str.normalize("NFKC").str.to_lowercase())
-    plain = cells.str.normalize("NFKC").str.to_lowercase().str.replace_many(_PLAIN_PUNCTUATION)
+    plain = cells.str.normalize("NFKC").str.to_lowercase().str.replace_many(PLAIN_PUNCTUATION)
     singles = plain.str.extract_all(_TOKEN).to_frame("token").with_row_index("row").explode("token").drop_nulls().lazy()
     unspaced = token.str.contains(f"^[{UNSPACED}]")
     joint = pl.when(unspaced & unspaced.shift(-1)).then(pl.lit("")).otherwise(pl.lit(" "))
