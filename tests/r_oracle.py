@@ -41,7 +41,8 @@ one <- function(fit) {
     error <- sqrt(diag(v))
     figures <- cbind(b, error, b - qnorm(0.975) * error, b + qnorm(0.975) * error, 2 * pnorm(-abs(b / error)))
   }
-  list(rows = nrow(d), terms = I(rownames(figures)), figures = unname(figures))
+  list(rows = nrow(d), terms = I(rownames(figures)), figures = unname(figures),
+       overall = if (fit$method == "logistf") list() else c(deviance(m), m$null.deviance, AIC(m), BIC(m)))
 }
 jsonlite::write_json(lapply(jsonlite::read_json("fits.json"), one), "out.json", auto_unbox = TRUE, digits = NA)
 """
@@ -70,6 +71,7 @@ class Term:
 class Answer:
     terms: dict[str, Term]  # by R's names, but with "intercept"
     rows: int  # those that are complete and carry weight
+    overall: list[float]  # of a glm: the deviance, the null deviance, AIC and BIC
 
 
 def r_fit(frame, formula, method="glm", *, weights=None, cluster=None):
@@ -94,7 +96,7 @@ def r_fits(frame, fits):
             _absent(f"one of the R packages {', '.join(packages)}")
         assert done.returncode == 0, done.stderr
         answers = json.loads((folder / "out.json").read_text(encoding="utf-8"))
-    return [Answer(_terms(answer), answer["rows"]) for answer in answers]
+    return [Answer(_terms(answer), answer["rows"], answer["overall"]) for answer in answers]
 
 
 def _terms(answer):

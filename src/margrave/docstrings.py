@@ -26,6 +26,13 @@ y : array-like of shape (n_samples,) or (n_samples, n_labels)
     "sample_weight": """
 sample_weight : array-like of shape (n_samples,), default=None
     Each row's weight, from 0. A weight of k counts as k copies of the row. None means 1.""",
+    "offset": """
+offset : float or array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+    A known part of each score, with no coefficient. More than two classes, or labels, need a column each. The
+    predicting methods then need an offset too.""",
+    "offset_new": """
+offset : float or array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+    Added to a linear model's scores. A model that was fitted with an offset requires one, which may be 0.""",
     "groups": """
 groups : array-like of shape (n_samples,), default=None
     Each row's group, for the splitter. With a number of folds, each group stays in one fold.""",
@@ -134,7 +141,9 @@ feature_names_in_ : ndarray of shape (n_features,)
 coef_ : ndarray of shape (n_outputs, n_features)
     The coefficients. There is one output for two classes, and otherwise one for each class, label or pair.
 intercept_ : ndarray of shape (n_outputs,)
-    The intercepts.""",
+    The intercepts.
+has_offset_ : bool
+    Whether the fit was given an offset.""",
     "separated_features_": """
 separated_features_ : ndarray of shape (n_separated,)
     The columns along which the unpenalised estimate is infinite.""",

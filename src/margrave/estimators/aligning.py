@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from margrave.errors import InputError
-from margrave.estimators.lazy import row_counts, row_partitions
+from margrave.estimators.lazy import answer, row_counts, row_partitions
 from margrave.runtime.partitions import is_dask
 
 _UNSHARED_SHUFFLE = (
@@ -24,8 +24,8 @@ def aligned(X: Any, *vectors: Any) -> list[Any]:
     columns = _partitions_of(inputs)
     lengths = row_counts(X, columns[0])
     for k, vector in enumerate(vectors, 1):
-        if vector is None:
-            columns[k] = [None] * len(lengths)
+        if _is_constant(vector):
+            columns[k] = [vector] * len(lengths)
         elif not np.array_equal(row_counts(vector, columns[k]), lengths, equal_nan=True):
             lengths = _counted(lengths, columns[0])
             columns[k] = _cut(vector, columns[k], lengths)
@@ -42,22 +42,28 @@ def gathered(*inputs: Any) -> tuple[Any, ...]:
     return tuple(_joined(value, parts) if is_dask(value) else value for value, parts in zip(inputs, found, strict=True))
 
 
-def predicted_beside(estimator: Any, methods: Sequence[str], X: Any, *vectors: Any) -> tuple[Any, ...]:
+def predicted_beside(
+    estimator: Any, methods: Sequence[str], X: Any, *vectors: Any, offset: Any = None
+) -> tuple[Any, ...]:
     """In memory: what each method gives for X, and the vectors. A Dask collection X stays where it is."""
     if not is_dask(X):
-        return *(getattr(estimator, method)(X) for method in methods), *gathered(*vectors)
+        return *(answer(estimator, method, X, offset) for method in methods), *gathered(*vectors)
     import dask
 
     shared = dask.delayed(estimator, traverse=False)
-    parts = dask.compute(*(dask.delayed(_predicted)(shared, methods, part) for part in aligned(X, *vectors)))
+    parts = dask.compute(*(dask.delayed(_predicted)(shared, methods, part) for part in aligned(X, offset, *vectors)))
     if not any(parts):
         raise InputError("Every partition is empty.")
     columns = zip(*filter(None, parts), strict=True)
-    return tuple(None if column[0] is None else np.concatenate(column) for column in columns)
+    return tuple(column[0] if _is_constant(column[0]) else np.concatenate(column) for column in columns)
 
 
 def _predicted(estimator: Any, methods: Sequence[str], part: tuple[Any, ...]) -> tuple[Any, ...]:
-    return (*(getattr(estimator, method)(part[0]) for method in methods), *part[1:]) if part[0].shape[0] else ()
+    return (*(answer(estimator, method, *part[:2]) for method in methods), *part[2:]) if part[0].shape[0] else ()
+
+
+def _is_constant(vector: Any) -> bool:
+    return vector is None or np.isscalar(vector)
 
 
 def _partitions_of(inputs: tuple[Any, ...]) -> list[list[Any]]:
@@ -71,7 +77,7 @@ def _partitions_of(inputs: tuple[Any, ...]) -> list[list[Any]]:
     shuffles = {
         frozenset(key[0] for key in graph if _is_of("diskshuffle-", key))
         for graph, value in zip(graphs, inputs, strict=True)
-        if value is not None
+        if not _is_constant(value)
     }
     if len(shuffles) > 1:
         warnings.warn(_UNSHARED_SHUFFLE, stacklevel=2)
@@ -110,7 +116,7 @@ def _cut(vector: Any, parts: list[Any], counts: tuple[int, ...]) -> list[Any]:
     else:
         values = da.from_array(np.asarray(vector), -1, name=False)
     if len(values) != sum(counts):
-        raise InputError(f"X has {sum(counts)} rows, but y or sample_weight has {len(values)}.")
+        raise InputError(f"X has {sum(counts)} rows, but y, sample_weight or offset has {len(values)}.")
     return row_partitions(values.rechunk({0: counts}), optimise=False)
 
 

@@ -54,12 +54,12 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
 
     @lazy_on_dask
     @documented
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any, *, offset: Any = None) -> Floats:
         """How strongly the model favours each class.
 
         Parameters
         ----------
-        {X_new}
+        {X_new, offset_new}
 
         Returns
         -------
@@ -74,17 +74,17 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         >>> LogisticRegression().fit(X, y).decision_function(X[:1]).round(1)
         array([[  7.3,   3.4, -10.7]])
         """
-        scores = self._scores(X)
+        scores = self._scores(X, offset)
         return self.scorer_.decisions(scores)
 
     @lazy_on_dask
     @documented
-    def predict(self, X: Any) -> Labels:
+    def predict(self, X: Any, *, offset: Any = None) -> Labels:
         """The class with the largest decision value.
 
         Parameters
         ----------
-        {X_new}
+        {X_new, offset_new}
 
         Returns
         -------
@@ -97,16 +97,16 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         >>> LogisticRegression().fit([[0], [1], [3], [4]], ["low", "low", "high", "high"]).predict([[5]]).tolist()
         ['high']
         """
-        scores = self._scores(X)
+        scores = self._scores(X, offset)
         return self.scorer_.labels(self.scorer_.decisions(scores))
 
     @documented
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The share of rows predicted right.
 
         Parameters
         ----------
-        {X_new, y_or_labels, sample_weight}
+        {X_new, y_or_labels, sample_weight, offset_new}
 
         Returns
         -------
@@ -120,7 +120,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         >>> round(LogisticRegression().fit(X, y).score(X, y), 2)
         0.97
         """
-        predicted, y, sample_weight = predicted_beside(self, ["predict"], X, y, sample_weight)
+        predicted, y, sample_weight = predicted_beside(self, ["predict"], X, y, sample_weight, offset=offset)
         y = np.asarray(to_host(y))
         if y.size != predicted.size:
             raise InputError(f"The predictions have shape {predicted.shape}, but y has shape {y.shape}.")
@@ -137,12 +137,12 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
     @available_if(_has_probabilities)
     @lazy_on_dask
     @documented
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """The probability of each class. An SVM needs `probability=True`.
 
         Parameters
         ----------
-        {X_new}
+        {X_new, offset_new}
 
         Returns
         -------
@@ -157,17 +157,17 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         >>> LogisticRegression().fit(X, y).predict_proba(X[:1]).round(2)
         array([[0.98, 0.02, 0.  ]])
         """
-        return np.exp(self.predict_log_proba(X))
+        return np.exp(self.predict_log_proba(X, offset=offset))
 
     @available_if(_has_probabilities)
     @lazy_on_dask
     @documented
-    def predict_log_proba(self, X: Any) -> Floats:
+    def predict_log_proba(self, X: Any, *, offset: Any = None) -> Floats:
         """The logarithm of `predict_proba`, finite even where that rounds to 0.
 
         Parameters
         ----------
-        {X_new}
+        {X_new, offset_new}
 
         Returns
         -------
@@ -181,14 +181,20 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         >>> LogisticRegression().fit(X, y).predict_log_proba(X[:1]).round()
         array([[ -0.,  -4., -18.]])
         """
-        scores = self._scores(X)
+        scores = self._scores(X, offset)
         if self.scorer_.calibration is None:
             raise NotFittedError("This model was fitted with probability=False. Fit it again.")
         return self.scorer_.log_probabilities(self.scorer_.decisions(scores))
 
-    def _scores(self, X: Any) -> Floats:
+    def _scores(self, X: Any, offset: Any = None) -> Floats:
         X = self._features(X)
-        return self.scorer_.machine.scores(X)
+        scores, offsets = self.scorer_.machine.scores(X), self._offsets(offset, X.shape[0])
+        return scores if offsets is None else scores + offsets
+
+    def _offsets(self, offset: Any, n_rows: int) -> Floats | None:
+        if offset is not None:
+            raise InputError(f"{type(self).__name__} takes no offset.")
+        return None
 
     def _features(self, X: Any) -> Features:
         if not self.__sklearn_is_fitted__():

@@ -12,8 +12,8 @@ set_callbacks = CallbackSupportMixin.set_callbacks
 
 
 @with_callbacks
-def fit_with_callbacks(estimator: Any, X: Any, y: Any, sample_weight: Any, fit: Callable[[Report], None]) -> None:
-    metadata = None if sample_weight is None else {"sample_weight": sample_weight}
+def fit_with_callbacks(estimator: Any, X: Any, y: Any, per_row: dict[str, Any], fit: Callable[[Report], None]) -> None:
+    metadata = {name: values for name, values in per_row.items() if values is not None} or None
     given = {"estimator": estimator, "X": X, "y": y, "metadata": metadata}
     context = CallbackSupportMixin._init_callback_context(estimator, max_subtasks=None)
 

@@ -15,10 +15,15 @@ def lazy_on_dask(method: Method) -> Method:
     """Makes a method of X return a Dask array when X is a Dask array or data frame."""
 
     @wraps(method)
-    def dispatch(estimator: Any, X: Any) -> Any:
-        return _by_partition(estimator, method.__name__, X) if is_dask(X) else method(estimator, X)
+    def dispatch(estimator: Any, X: Any, **offset: Any) -> Any:
+        return _by_partition(estimator, method.__name__, X, **offset) if is_dask(X) else method(estimator, X, **offset)
 
     return cast(Method, dispatch)
+
+
+def answer(estimator: Any, method: str, X: Any, offset: Any) -> Any:
+    """The estimator may be one that knows of no offset."""
+    return getattr(estimator, method)(X, **({} if offset is None else {"offset": offset}))
 
 
 def row_partitions(X: Any, *, optimise: bool) -> list[Any]:
@@ -44,13 +49,15 @@ def one_row_like(X: Any) -> Any:
     return pd.DataFrame(row, columns=X.columns)
 
 
-def _by_partition(estimator: Any, name: str, X: Any) -> Any:
+def _by_partition(estimator: Any, name: str, X: Any, offset: Any = None) -> Any:
     import dask
     import dask.array as da
 
+    from margrave.estimators.aligning import aligned  # It imports this module.
+
     # Checks the columns now, and shows the type and width of the result.
-    example = getattr(estimator, name)(one_row_like(X))[:0]
-    shared, parts = dask.delayed(estimator, traverse=False), row_partitions(X, optimise=True)
+    example = answer(estimator, name, one_row_like(X), None if offset is None else 0)[:0]
+    shared, parts = dask.delayed(estimator, traverse=False), aligned(X, offset)
     blocks = [
         da.from_delayed(dask.delayed(_predict)(shared, name, part, example), (rows, *example.shape[1:]), meta=example)
         for part, rows in zip(parts, row_counts(X, parts), strict=True)
@@ -58,5 +65,5 @@ def _by_partition(estimator: Any, name: str, X: Any) -> Any:
     return da.concatenate(blocks)
 
 
-def _predict(estimator: Any, name: str, X: Any, empty: Any) -> Any:
-    return getattr(estimator, name)(X) if X.shape[0] else empty
+def _predict(estimator: Any, name: str, part: tuple[Any, Any], empty: Any) -> Any:
+    return answer(estimator, name, *part) if part[0].shape[0] else empty

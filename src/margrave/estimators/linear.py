@@ -12,9 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from margrave.arrays import Floats
 from margrave.docstrings import documented
+from margrave.errors import InputError
 from margrave.estimators.base import CertifiedClassifier
 from margrave.estimators.linear_task import LinearTask, machine_of
-from margrave.problems.linear.losses import HINGE, Loss
+from margrave.estimators.offsets import checked_offsets
+from margrave.problems.linear.losses import HINGE, Hinge, Loss
 from margrave.problems.linear.partitioned import PartitionedRows
 from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.problem import Point
@@ -117,6 +119,11 @@ class LinearClassifier(CertifiedClassifier):
         assert isinstance(self.scorer_.machine, LinearMachine)
         return self.scorer_.machine
 
+    def _offsets(self, offset: Any, n_rows: int) -> Floats | None:
+        if offset is None and getattr(self, "has_offset_", False):
+            raise InputError("This model was fitted with an offset. Give offset= for these rows, or offset=0 for none.")
+        return None if offset is None else checked_offsets(offset, n_rows, len(self._machine.coef))
+
     def _loss(self) -> Loss:
         """For two classes."""
         raise NotImplementedError
@@ -136,11 +143,14 @@ class LinearClassifier(CertifiedClassifier):
     ) -> Iterator[Solution[Point]]:
         loss = task.loss(self._loss())
         stopping = self._stopping(1e-4 if loss == HINGE else 1e-6, *task.listeners)
+        if task.has_offset and isinstance(loss, Hinge) and any(penalty.absent for penalty in penalties):
+            raise InputError("A hard margin (C=inf) takes no offset.")
         rows = task.problem_rows(number)
         may_not_vary = task.scheme == "multilabel" or not task.class_weights.all()
         if may_not_vary and rows.has_intercept and not (totals := rows.class_totals(loss)).all():
             # A label that never varies needs only an intercept, so far out that the loss rounds to 0.
             coefficients = np.vstack([np.zeros((rows.n_columns, 1)), loss.best_constant(totals)])
+            coefficients[-1] += np.sign(coefficients[-1]) * np.abs(rows.scores(0 * coefficients)).max()
             constant = Step(Point(coefficients, np.zeros(rows.n_columns)), 0.0, 0.0)
             return (drive([constant], stopping) for _ in penalties)
         return solve_path(rows, loss, penalties, start, stopping, exact_coefficients=not task.is_fold)
@@ -148,6 +158,7 @@ class LinearClassifier(CertifiedClassifier):
     def _finish(self, task: LinearTask, solutions: Solutions, calibration: Floats | None) -> None:
         machine = machine_of([solution.point for solution in solutions])
         self.scorer_, self.classes_ = Scorer(task.classes, machine, task.scheme, calibration), task.classes
+        self.has_offset_ = task.has_offset
         self.__dict__.pop("_shows_sparse", None)
         self.__dict__.pop("traffic_", None)
         if isinstance(task.rows, PartitionedRows):

@@ -34,7 +34,8 @@ class LinearSearch:
         self.task, self._path, self._penalty = task.shared(), path, penalty
         data, (groups,) = task.training_set(), gathered(groups)
         folds = splitter_folds(estimator.cv, data, np.empty((data.caller_rows, 0)), groups)
-        self._ledger = Ledger(estimator, data, folds, task.scheme)
+        offsets = task.rows.offsets if isinstance(task.rows, LocalRows) else None
+        self._ledger = Ledger(estimator, data, folds, task.scheme, offsets)
         self.best: GridPoint = ()
         self._solutions: dict[tuple[int, GridPoint], list[Solution[Point]]] = {}
 

@@ -32,7 +32,7 @@ class LinearSVM(LinearClassifier, SupportVectorMachine):
     def _loss(self) -> Loss:
         return HINGE if self.loss == "hinge" else SQUARED_HINGE
 
-    def _task(self, X: Any, y: Any, sample_weight: Any) -> LinearTask:
+    def _task(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> LinearTask:
         rules = {
             "loss": one_of("hinge", "squared_hinge"),
             "multi_class": one_of("ovr", "ovo"),
@@ -41,7 +41,7 @@ class LinearSVM(LinearClassifier, SupportVectorMachine):
         check_parameters(self, rules)
         if self.penalty == "l1" and self.loss == "hinge":
             raise InputError("penalty='l1' needs loss='squared_hinge'.")
-        return LinearTask.of(self, X, y, sample_weight, self.multi_class)
+        return LinearTask.of(self, X, y, sample_weight, self.multi_class, offset)
 
     def _penalty(self, C: float) -> Penalty:
         if self.penalty == "l1" and math.isinf(C):
@@ -138,12 +138,12 @@ class LinearSVC(LinearSVM):
         self.device = device
 
     @documented
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, offset: Any = None) -> Self:
         """Finds the optimum, and warns if it could not be proved.
 
         Parameters
         ----------
-        {X, y, sample_weight}
+        {X, y, sample_weight, offset}
 
         Returns
         -------
@@ -157,7 +157,7 @@ class LinearSVC(LinearSVM):
         (3, 4)
         """
         with self._limited():
-            task = self._task(X, y, sample_weight)
+            task = self._task(X, y, sample_weight, offset)
             task = task.shared() if self.probability else task
             solutions = self._solve(task, self._penalty(self.C))
             self._finish_svm(task, solutions, self._held_out_scores(task, solutions) if self.probability else None)

@@ -73,12 +73,12 @@ class LinearSVCCV(SearchingClassifier, LinearSVM):
         self.device = device
 
     @documented
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, *, offset: Any = None) -> Self:
         """Searches the values of C, then fits all rows at the best.
 
         Parameters
         ----------
-        {X, y, sample_weight, groups}
+        {X, y, sample_weight, groups, offset}
 
         Returns
         -------
@@ -92,7 +92,7 @@ class LinearSVCCV(SearchingClassifier, LinearSVM):
         1.0
         """
         with self._limited():
-            task = self._task(X, y, sample_weight)
+            task = self._task(X, y, sample_weight, offset)
             search = LinearSearch(self, task, groups, self._path, self._penalty)
             grid, self.search_ = search.run([log_axis("Cs", self.Cs, 1e-4, 1e2)])
             (self.Cs_,), (self.C_,) = grid, search.best

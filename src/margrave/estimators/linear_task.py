@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from margrave.arrays import Floats, Labels
+from margrave.errors import InputError
 from margrave.estimators.inputs import TrainingSet, training_set
 from margrave.estimators.multiclass import binary_problem, problem_count, scheme_of
+from margrave.estimators.offsets import checked_offsets
 from margrave.problems.linear.losses import Loss, Softmax
 from margrave.problems.linear.problem import Point
 from margrave.problems.linear.rows import LocalRows, Rows
@@ -34,20 +36,34 @@ class LinearTask:
     caller_classes: Labels
     scheme: Scheme
     local: TrainingSet | None  # None for partitions
+    has_offset: bool = False
     is_fold: bool = False
     listeners: tuple[Listener, ...] = ()
 
     @classmethod
-    def of(cls, estimator: Any, X: Any, y: Any, sample_weight: Any, multi_class: Scheme) -> "LinearTask":
+    def of(cls, estimator: Any, X: Any, y: Any, sample_weight: Any, multi_class: Scheme, offset: Any) -> "LinearTask":
         if isinstance(X, Partitions) or is_dask(X):
             from margrave.estimators.partitioned_inputs import partitioned_rows
 
-            rows, classes, per_class, given = partitioned_rows(estimator, X, y, sample_weight)
-            return cls(rows, classes, per_class, given, "binary" if len(classes) == 2 else multi_class, None)
+            rows, classes, per_class, given = partitioned_rows(estimator, X, y, sample_weight, offset)
+            scheme: Scheme = "binary" if len(classes) == 2 else multi_class
+            return cls(rows, classes, per_class, given, scheme, None)._with_offset(offset)
         # The solvers' first pass finds NaN and infinity.
         multilabel = estimator._multilabel
         data = training_set(estimator, X, y, sample_weight, multilabel=multilabel, check_finite=False)
-        return cls.in_memory(data, multi_class, estimator.fit_intercept)
+        return cls.in_memory(data, multi_class, estimator.fit_intercept)._with_offset(offset)
+
+    def _with_offset(self, offset: Any) -> "LinearTask":
+        """Partitions hold theirs already."""
+        if offset is None:
+            return self
+        if self.scheme == "ovo" or len(self.classes) < len(self.caller_classes):
+            raise InputError("offset needs a score for each class: not multi_class='ovo', nor a class of weight 0.")
+        rows, data = self.rows, self.local
+        if isinstance(rows, LocalRows) and data is not None:
+            outputs = 1 if self.scheme == "binary" else len(self.classes)
+            rows = replace(rows, offsets=checked_offsets(offset, data.caller_rows, outputs)[data.rows])
+        return replace(self, rows=rows, has_offset=True)
 
     @classmethod
     def in_memory(cls, data: TrainingSet, multi_class: Scheme, has_intercept: bool) -> "LinearTask":
@@ -104,7 +120,8 @@ def machine_of(points: Sequence[Point]) -> LinearMachine:
 def _two_classes(n_classes: int, scheme: Scheme, number: int, rows: LocalRows) -> LocalRows:
     problem = binary_problem(rows.targets, n_classes, scheme, number)
     if isinstance(problem.rows, slice):
-        return replace(rows, targets=problem.signs)
+        offsets = None if rows.offsets is None else rows.offsets[:, [number]]
+        return replace(rows, targets=problem.signs, offsets=offsets)
     pair = replace(rows.take(problem.rows), targets=problem.signs)
     return pair.packed() if pair.count <= rows.count / 4 else pair
 

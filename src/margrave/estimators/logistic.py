@@ -39,11 +39,12 @@ class LogisticModel(LinearClassifier):
     _multilabel = True
     penalty: str | None
     multi_class: str
+    solver: str
 
     def _loss(self) -> Loss:
         return Logistic()
 
-    def _task(self, X: Any, y: Any, sample_weight: Any, *solvers: str) -> LinearTask:
+    def _task(self, X: Any, y: Any, *solvers: str, sample_weight: Any, offset: Any) -> LinearTask:
         rules = {
             "alpha": number("a finite number from 0", lambda value: 0 <= value < math.inf) | NONE,
             "firth": BOOLEAN,
@@ -54,7 +55,9 @@ class LogisticModel(LinearClassifier):
             "solver": one_of("auto", *solvers, *_SCIKIT_LEARN_SOLVERS),
         }
         check_parameters(self, rules)
-        return LinearTask.of(self, X, y, sample_weight, self._scheme_for_many)
+        if getattr(self, "learning_rate", None) is not None and (self.solver != "gd" or getattr(self, "firth", False)):
+            raise InputError('learning_rate needs solver="gd", without firth. The other solvers choose their steps.')
+        return LinearTask.of(self, X, y, sample_weight, self._scheme_for_many, offset)
 
     @property
     def _scheme_for_many(self) -> Scheme:
@@ -179,12 +182,12 @@ class LogisticRegression(LogisticModel):
         self.device = device
 
     @documented
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, offset: Any = None) -> Self:
         """Finds the optimum, and warns if it could not be proved.
 
         Parameters
         ----------
-        {X, y_or_labels, sample_weight}
+        {X, y_or_labels, sample_weight, offset}
 
         Returns
         -------
@@ -197,12 +200,13 @@ class LogisticRegression(LogisticModel):
         >>> model.predict_proba([[0], [1]])[:, 1].round(2)
         array([0.25, 0.5 ])
         """
+        per_row = {"sample_weight": sample_weight, "offset": offset}
         if hasattr(self, "_skl_callbacks"):
             from margrave.estimators.callbacks import fit_with_callbacks
 
-            fit_with_callbacks(self, X, y, sample_weight, partial(self._fit, X, y, sample_weight))
+            fit_with_callbacks(self, X, y, per_row, partial(self._fit, X, y, per_row))
         else:
-            self._fit(X, y, sample_weight)
+            self._fit(X, y, per_row)
         return self
 
     @documented
@@ -235,9 +239,9 @@ class LogisticRegression(LogisticModel):
         set_callbacks(self, *callbacks)
         return self
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, report: Callable[..., None] | None = None) -> None:
+    def _fit(self, X: Any, y: Any, per_row: dict[str, Any], report: Callable[..., None] | None = None) -> None:
         with self._limited():
-            task = self._task(X, y, sample_weight, "gd")
+            task = self._task(X, y, "gd", **per_row)
             penalty, starts = self._penalty(self.l1_ratio, self._given_C()), self._warm_starts(task)
             if report is not None and task.n_problems == 1:
                 task = replace(task, listeners=(lambda _, step: report(partial(self._attributes_at, task, step)),))
@@ -253,22 +257,16 @@ class LogisticRegression(LogisticModel):
                 self._finish_logistic(task, self._solve(task, penalty, starts))
         self._keep_weightless(task.caller_classes)
 
-    def _task(self, X: Any, y: Any, sample_weight: Any, *solvers: str) -> LinearTask:
-        task = super()._task(X, y, sample_weight, *solvers)
-        if self.learning_rate is not None and (self.solver != "gd" or self.firth):
-            raise InputError('learning_rate needs solver="gd", without firth. The other solvers choose their steps.')
-        return task
-
     def _attributes_at(self, task: LinearTask, step: Step[Point]) -> dict[str, Any]:
         machine = machine_of([step.point])
         scorer = Scorer(task.classes, machine, task.scheme, identity_calibration(len(machine.intercept)))
         if len(task.classes) < len(task.caller_classes):
             scorer = Widening.of(task.classes, task.caller_classes, self._scheme_for_many).scorer(scorer)
-        return {"scorer_": scorer, "classes_": scorer.classes}
+        return {"scorer_": scorer, "classes_": scorer.classes, "has_offset_": task.has_offset}
 
     @documented
     def path(
-        self, X: Any, y: Any, Cs: Sequence[float], sample_weight: Any = None
+        self, X: Any, y: Any, Cs: Sequence[float], sample_weight: Any = None, *, offset: Any = None
     ) -> tuple[Floats, Floats, list[Certificate]]:
         """Fits at each of `Cs` in turn, each from the last, and leaves the estimator fitted at the last.
 
@@ -277,7 +275,7 @@ class LogisticRegression(LogisticModel):
         {X, y_or_labels}
         Cs : array-like of shape (n_Cs,)
             The values of C. Increasing order is fastest.
-        {sample_weight}
+        {sample_weight, offset}
 
         Returns
         -------
@@ -299,7 +297,7 @@ class LogisticRegression(LogisticModel):
         from margrave.estimators.search import log_axis
 
         with self._limited():
-            task = self._task(X, y, sample_weight).shared()
+            task = self._task(X, y, sample_weight=sample_weight, offset=offset).shared()
             penalties = [self._penalty(self.l1_ratio, C) for C in log_axis("Cs", Cs, 1e-4, 1e4).values.tolist()]
             paths = task.run(partial(self._whole_path, task, penalties), range(task.n_problems))
             steps = [list(solutions) for solutions in zip(*paths, strict=True)]
@@ -359,9 +357,9 @@ class LogisticRegression(LogisticModel):
         assert data is not None
 
         def solve(k: int) -> Solution[Point]:
-            (targets,) = task.problem_rows(k).each(lambda rows: rows.targets)
+            ((targets, offsets),) = task.problem_rows(k).each(lambda rows: (rows.targets, rows.offsets))
             codes = targets if loss.outputs > 1 else (targets > 0).astype(np.intp)
-            steps = firth_steps(to_host(data.X), codes, max(2, loss.outputs), data.weights, self.fit_intercept)
+            steps = firth_steps(to_host(data.X), codes, max(2, loss.outputs), data.weights, self.fit_intercept, offsets)
             solution: Solution[Any] = drive(steps, self._stopping(1e-6))
             coef, intercept = solution.point
             return replace(solution, point=Point(np.vstack([coef.T, intercept]), np.zeros(coef.shape[1])))

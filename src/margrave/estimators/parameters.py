@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from margrave.arrays import Floats
 from margrave.errors import InputError
 
 
@@ -50,6 +51,15 @@ _COMMON = {
     "verbose": integer_from(0) | BOOLEAN,
     "warm_start": BOOLEAN,
 }
+
+
+def numbers(name: str, given: Any) -> Floats:
+    try:
+        if np.asarray(given).dtype.kind in "biufO":
+            return np.asarray(given, dtype=np.float64)
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{name} must hold numbers, got {given!r:.60}.")
 
 
 def check_parameters(estimator: Any, rules: dict[str, Rule]) -> None:

@@ -14,13 +14,14 @@ from margrave.estimators.aligning import aligned
 from margrave.estimators.inputs import FLOATS, canonical, checked_weights, classes_to_fit
 from margrave.estimators.labels import class_weights, encode_labels
 from margrave.estimators.lazy import one_row_like
+from margrave.estimators.offsets import checked_offsets
 from margrave.problems.linear.partitioned import Extent, PartitionedRows, Traffic
 from margrave.problems.linear.rows import LocalRows, Measure
 from margrave.runtime.partitions import DaskPartitions, Partitions, is_dask
 
 
 def partitioned_rows(
-    estimator: Any, X: Any, y: Any, sample_weight: Any
+    estimator: Any, X: Any, y: Any, sample_weight: Any, offset: Any
 ) -> tuple[PartitionedRows, Labels, Floats, Labels]:
     """Rows whose targets are class codes, the classes to fit, their weights, and all the classes in y.
 
@@ -30,7 +31,9 @@ def partitioned_rows(
         validate_data(estimator, one_row_like(X), skip_check_array=True)
         if y is None:
             raise InputError("This estimator requires y to be passed, but the target y is None.")
-        X = DaskPartitions(aligned(X, y, sample_weight))
+        X = DaskPartitions(aligned(X, y, sample_weight, offset))
+    elif offset is not None:
+        raise InputError("These partitions take no offset.")
     partitions: Partitions = X.then([partial(_as_rows, estimator.fit_intercept)] * len(X))
     surveys, measure = [], None
     for *survey, part in partitions.run(_survey):
@@ -54,9 +57,10 @@ def partitioned_rows(
     return rows.changed(encode, None), seen[kept], (per_class * carried)[kept], seen
 
 
-def _as_rows(has_intercept: bool, part: tuple[Any, Any, Any]) -> LocalRows:
-    """Targets are still the labels."""
-    X, y, sample_weight = part
+def _as_rows(has_intercept: bool, part: tuple[Any, ...]) -> LocalRows:
+    """Targets are still the labels, and offsets are as they were given."""
+    X, y, sample_weight, *more = part
+    (offset,) = more or (None,)
     # Arrays that came over a network may be misaligned, which makes every product ten times slower.
     X, y = canonical(X.tocsr()) if sp.issparse(X) else np.require(np.asarray(X), requirements="A"), np.asarray(y)
     if y.shape != X.shape[:1]:
@@ -68,7 +72,8 @@ def _as_rows(has_intercept: bool, part: tuple[Any, Any, Any]) -> LocalRows:
         if np.any(sample_weight)
         else np.full(len(y), float(sample_weight is None))
     )
-    return LocalRows.of(X if X.dtype in FLOATS else X.astype(np.float64), y, weights, has_intercept)
+    rows = LocalRows.of(X if X.dtype in FLOATS else X.astype(np.float64), y, weights, has_intercept)
+    return replace(rows, offsets=offset)
 
 
 def _survey(rows: LocalRows) -> tuple[Extent, Labels, Floats, Measure]:
@@ -78,4 +83,6 @@ def _survey(rows: LocalRows) -> tuple[Extent, Labels, Floats, Measure]:
 
 def _encoded(labels: Labels, code_of: Any, per_class: Floats, rows: LocalRows) -> LocalRows:
     positions = np.searchsorted(labels, rows.targets)
-    return replace(rows, targets=code_of[positions], weights=rows.weights * per_class[positions])
+    outputs = len(labels) if len(labels) > 2 else 1
+    offsets = None if rows.offsets is None else checked_offsets(rows.offsets, rows.count, outputs)
+    return replace(rows, targets=code_of[positions], weights=rows.weights * per_class[positions], offsets=offsets)

@@ -63,12 +63,12 @@ class SearchingClassifier(CertifiedClassifier):
     fit_intercept: bool
 
     @documented
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The fitted model's score by `scoring`, or the share of rows predicted right if that is None.
 
         Parameters
         ----------
-        {X_new, y_or_labels, sample_weight}
+        {X_new, y_or_labels, sample_weight, offset_new}
 
         Returns
         -------
@@ -83,14 +83,18 @@ class SearchingClassifier(CertifiedClassifier):
         -0.12
         """
         if self.scoring is None:
-            return super().score(X, y, sample_weight)
+            return super().score(X, y, sample_weight, offset=offset)
         from sklearn.metrics import get_scorer
 
         model: Any
         if is_dask(X) and isinstance(self.scoring, str):
             # As in the search, the scores stand in for X, which may be too large to gather.
-            X, y, sample_weight = predicted_beside(self, ["_scores"], X, y, sample_weight)
+            X, y, sample_weight = predicted_beside(self, ["_scores"], X, y, sample_weight, offset=offset)
             model = _FoldModel(replace(self.scorer_, machine=_Identity()))
+        elif offset is not None:
+            X, y, sample_weight, offset = gathered(X, y, sample_weight, offset)
+            X = self._features(X)
+            model = _FoldModel(self.scorer_, self._offsets(offset, X.shape[0]))
         else:
             X, y, sample_weight = gathered(X, y, sample_weight)
             # A scorer may itself call `score`, which must then be the accuracy, as it was for the folds.
@@ -132,8 +136,10 @@ class SearchingClassifier(CertifiedClassifier):
 class Ledger:
     """The scores of each fold at each grid point. `record` may be called from any thread."""
 
-    def __init__(self, estimator: Any, data: TrainingSet, folds: Sequence[Fold], scheme: Scheme) -> None:
-        self.data, self.folds, self.scheme = data, folds, scheme
+    def __init__(
+        self, estimator: Any, data: TrainingSet, folds: Sequence[Fold], scheme: Scheme, offsets: Floats | None = None
+    ) -> None:
+        self.data, self.folds, self.scheme, self._offsets = data, folds, scheme, offsets
         self._scoring = estimator.scoring
         # None for logistic regression, whose scores are log-odds already.
         self._probability: bool | None = getattr(estimator, "probability", None)
@@ -202,7 +208,8 @@ class Ledger:
 
         # A named metric looks only at predictions, so the scores can stand in for X.
         X = scores if isinstance(self._scoring, str) else take_rows(data.X, rows)
-        model = _FoldModel(scorer if X is scores else replace(scorer, machine=machine()))
+        offsets = None if self._offsets is None else self._offsets[rows]
+        model = _FoldModel(scorer) if X is scores else _FoldModel(replace(scorer, machine=machine()), offsets)
         y = codes if data.multilabel else data.classes[codes]
         weighted = {} if (data.sample_weights == 1).all() else {"sample_weight": data.sample_weights[rows]}
         return float(get_scorer(self._scoring)(model, X, y, **weighted))
@@ -214,9 +221,10 @@ class _Identity:
 
 
 class _FoldModel(CertifiedClassifier):
-    """One fold's model, as a scikit-learn scorer expects to see it."""
+    """One fold's model, as a scikit-learn scorer expects to see it. It knows the `offsets` of the rows to score."""
 
-    def __init__(self, scorer: Scorer) -> None:
+    def __init__(self, scorer: Scorer, offsets: Floats | None = None) -> None:
+        self._known_offsets = offsets
         self.scorer = self.scorer_ = scorer
         self.classes_ = scorer.classes
         self.probability = scorer.calibration is not None
@@ -225,6 +233,9 @@ class _FoldModel(CertifiedClassifier):
 
     def _features(self, X: Any) -> Any:
         return X
+
+    def _offsets(self, offset: Any, n_rows: int) -> Floats | None:
+        return self._known_offsets
 
 
 def _log_loss(scorer: Scorer, scores: Floats, codes: Ints, weights: Floats) -> float:

@@ -53,7 +53,7 @@ class KernelClassifier(SupportVectorMachine):
 
     @lazy_on_dask
     @documented
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any) -> Floats:  # type: ignore[override]
         """How strongly the model favours each class.
 
         Parameters
@@ -81,7 +81,7 @@ class KernelClassifier(SupportVectorMachine):
 
     @lazy_on_dask
     @documented
-    def predict(self, X: Any) -> Labels:
+    def predict(self, X: Any) -> Labels:  # type: ignore[override]
         """The class with the largest decision value.
 
         Parameters

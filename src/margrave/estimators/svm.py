@@ -23,12 +23,12 @@ class SupportVectorMachine(CertifiedClassifier):
 
     @lazy_on_dask
     @documented
-    def signed_distance(self, X: Any) -> Floats:
+    def signed_distance(self, X: Any, *, offset: Any = None) -> Floats:
         """Each row's distance from the uncalibrated boundary, in the kernel's feature space.
 
         Parameters
         ----------
-        {X_new}
+        {X_new, offset_new}
 
         Returns
         -------
@@ -43,15 +43,15 @@ class SupportVectorMachine(CertifiedClassifier):
         >>> model.signed_distance([[1], [5]]).round(2)
         array([-1.,  3.])
         """
-        return self._per_row(self._scores(X) * self.margin_ / 2)
+        return self._per_row(self._scores(X, offset) * self.margin_ / 2)
 
     @documented
-    def slack(self, X: Any, y: Any) -> Floats:
+    def slack(self, X: Any, y: Any, *, offset: Any = None) -> Floats:
         """How far each row falls short of the margin: max(0, 1 - t z), for its side t = ±1 and its raw score z.
 
         Parameters
         ----------
-        {X_new, y}
+        {X_new, y, offset_new}
 
         Returns
         -------
@@ -66,8 +66,8 @@ class SupportVectorMachine(CertifiedClassifier):
         >>> model.slack([[5], [3], [1]], [1, 1, 1]).round(2)
         array([0. , 0.5, 1.5])
         """
-        X, y = gathered(X, y)
-        scores, y = self._scores(X), np.asarray(y)
+        X, y, offset = gathered(X, y, offset)
+        scores, y = self._scores(X, offset), np.asarray(y)
         if y.shape != scores.shape[:1] or not np.isin(y, self.classes_).all():
             raise InputError(f"y needs one label for each row of X, from {self.classes_.tolist()}.")
         codes = (y[:, None] == self.classes_).argmax(axis=1)

@@ -44,6 +44,7 @@ class Design:
     clusters: Ints | None = None  # equal for the rows of one group
     weight_type: str | None = None  # "frequency" or "sampling"; None leaves it to the kind of errors
     class_factors: Floats | None = None  # the part of each row's weight that is its class's, where known
+    offsets: Floats | None = None  # (rows, outputs)
 
     @property
     def machine(self) -> LinearMachine:
@@ -76,10 +77,12 @@ class Design:
         for position, name in enumerate(self.classes):
             machine = LinearMachine(self.machine.coef[[position]], self.machine.intercept[[position]])
             codes = self.codes[:, position] if self.codes.ndim == 2 else (self.codes == position).astype(np.intp)
-            yield replace(self, codes=codes, classes=("", name), scorer=Scorer(np.arange(2), machine, "binary"))
+            scorer = Scorer(np.arange(2), machine, "binary")
+            offsets = None if self.offsets is None else self.offsets[:, [position]]
+            yield replace(self, codes=codes, classes=("", name), scorer=scorer, offsets=offsets)
 
     def deviance(self) -> float:
-        decisions = self.scorer.decision_function(self.X)
+        decisions = self.scorer.decisions(self.machine.scores(self.X) + (0 if self.offsets is None else self.offsets))
         if self.codes.ndim == 2:
             logs = self.scorer.log_probabilities(np.where(self.codes, decisions, -decisions)).sum(axis=1)
         else:
@@ -111,16 +114,19 @@ class Design:
         return [1.0 if not span or 0.5 <= span < 100 else 10.0 ** (math.floor(math.log10(span)) - 1) for span in ranges]
 
 
-def design_of(estimator: Any, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Design:
+def design_of(
+    estimator: Any, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None
+) -> Design:
     from margrave.estimators.inputs import features  # brings in scikit-learn, as did the estimator
 
     scorer = getattr(estimator, "scorer_", None)
     if not isinstance(scorer, Scorer):
         raise InputError(f"summarize needs a fitted Margrave model, and this {type(estimator).__name__} is not one.")
-    X, y, sample_weight, groups = gathered(X, y, sample_weight, groups)
+    X, y, sample_weight, groups, offset = gathered(X, y, sample_weight, groups, offset)
     X, y = features(estimator, X, reset=False), label_array(y)
     if len(y) != X.shape[0] or (y.ndim == 2) != (scorer.scheme == "multilabel"):
         raise InputError(f"y has shape {y.shape}, which does not fit this model and {X.shape[0]} rows of X.")
+    offsets = estimator._offsets(offset, len(y))
     weights, clusters = row_weights(sample_weight, len(y)), group_codes(groups, len(y))
     weights, class_factors = np.ones(len(y)) if weights is None else weights, None
     if estimator.class_weight is not None:
@@ -129,8 +135,11 @@ def design_of(estimator: Any, X: Any, y: Any, sample_weight: Any = None, groups:
         weights = weights * class_factors
     if not (kept := weights > 0).all():
         X, y, weights = X[kept], y[kept], weights[kept]
-        clusters, class_factors = (None if values is None else values[kept] for values in (clusters, class_factors))
+        optional = clusters, class_factors, offsets
+        clusters, class_factors, offsets = (None if values is None else values[kept] for values in optional)
     scorer = without_weightless(scorer)
+    if offsets is not None and len(scorer.classes) < len(estimator.classes_):
+        raise InputError("offset does not apply to a model with a class of weight 0.")
     codes = y.astype(np.intp) if y.ndim == 2 else codes_of(y, scorer.classes)
 
     names = getattr(estimator, "feature_names_in_", [f"x{position}" for position in range(X.shape[1])])
@@ -154,4 +163,5 @@ def design_of(estimator: Any, X: Any, y: Any, sample_weight: Any = None, groups:
         separated=tuple(getattr(estimator, "separated_features_", ())),
         clusters=clusters,
         class_factors=class_factors,
+        offsets=offsets,
     )

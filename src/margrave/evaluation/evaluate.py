@@ -23,6 +23,7 @@ def evaluate(
     X: Any,
     y: Any = None,
     *,
+    offset: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
     positive: Any = None,
@@ -36,7 +37,7 @@ def evaluate(
 
     Parameters
     ----------
-    {model_and_rows, weights_and_units}
+    {model_and_rows, offset_new, weights_and_units}
     threshold : float, default=None
         A row is positive when its score is at least this. None keeps the model's own predictions.
     confidence : float, default=0.95
@@ -58,12 +59,12 @@ def evaluate(
     >>> evaluate(labels, scores, threshold=0.3).recall
     1.0
     """
-    if hasattr(model, "outcomes") and positive is None and threshold is None:
+    if hasattr(model, "outcomes") and positive is None and threshold is None and offset is None:
         # A table model also compares the rows with those it was fitted on.
         grouped = {} if groups is None else {"groups": groups}
         evaluation: Evaluation = model.evaluate(X, y, sample_weight=sample_weight, confidence=confidence, **grouped)
         return evaluation
-    outcomes = outcomes_of(model, X, y, sample_weight, positive, groups)
+    outcomes = outcomes_of(model, X, y, sample_weight, positive, groups, offset)
     return evaluate_outcomes(outcomes if threshold is None else outcomes.at_threshold(threshold), confidence)
 
 

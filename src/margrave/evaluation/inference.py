@@ -31,17 +31,19 @@ class Inference:
     highs: Floats
     determined: Bools
     deviance: float
+    null_deviance: float
     lr_statistic: float
 
 
 def maximum_likelihood(
     likelihood: Likelihood,
     start: Local,
+    null: float,
     functions: Floats,
     confidence: float,
     spread_at: Callable[[Floats], Floats] | None,
 ) -> Inference:
-    """Wald intervals and tests. For sandwich errors, `spread_at` turns the probabilities into the middle."""
+    """Wald intervals and tests. `null` is the `null_loss`. `spread_at` gives a sandwich's middle from probabilities."""
     best = _minimum(likelihood, likelihood.ordinary, start, likelihood.free)
     factor = Factor(best.curvature, likelihood.free)
     if spread_at is None:
@@ -58,13 +60,14 @@ def maximum_likelihood(
         *_wald(estimates, errors, confidence),
         determined=factor.determines(functions),
         deviance=2 * best.value,
-        lr_statistic=2 * (likelihood.null_loss() - best.value),
+        null_deviance=2 * null,
+        lr_statistic=2 * (null - best.value),
     )
 
 
 def firth(likelihood: Likelihood, functions: Floats, confidence: float, profiled: bool) -> Inference:
     """Intervals and tests from the profile of the penalised likelihood, or Wald's where not `profiled`."""
-    start = likelihood.firth(np.zeros(functions.shape[1]))
+    start = likelihood.firth(likelihood.start())
     best = _minimum(likelihood, likelihood.firth, start, likelihood.free)
     loss = likelihood.loss(best.point)[0]
     # As in R's logistf, the information includes the rows that the penalty adds: each weighs 1 + its leverage.
@@ -80,10 +83,23 @@ def firth(likelihood: Likelihood, functions: Floats, confidence: float, profiled
         lows[position], highs[position] = (estimate + error * profile.bound(side * z) for side in (-1, 1))
         p_values[position] = chdtrc(1, profile.statistic(-estimate / error))
 
-    intercepts = likelihood.free[likelihood.free % likelihood.size == 0]
-    null = _minimum(likelihood, likelihood.firth, start, intercepts)
+    statistic = 2 * (_minimum(likelihood, likelihood.firth, start, _intercepts(likelihood)).value - best.value)
     determined = np.ones(len(functions), dtype=bool)
-    return Inference(estimates, errors, p_values, lows, highs, determined, 2 * loss, 2 * (null.value - best.value))
+    return Inference(
+        estimates, errors, p_values, lows, highs, determined, 2 * loss, 2 * null_loss(likelihood), statistic
+    )
+
+
+def null_loss(likelihood: Likelihood) -> float:
+    """Of the best model with no columns. With offsets that takes a fit, as it does in R."""
+    if likelihood.offsets is None:
+        return likelihood.null_loss()
+    start = likelihood.ordinary(likelihood.start())
+    return _minimum(likelihood, likelihood.ordinary, start, _intercepts(likelihood)).value
+
+
+def _intercepts(likelihood: Likelihood) -> Ints:
+    return likelihood.free[likelihood.free % likelihood.size == 0]
 
 
 class _Profile:

@@ -86,23 +86,36 @@ class Outcomes:
         )
 
 
-def outcomes_of(first: Any, second: Any, y: Any, sample_weight: Any, positive: Any, groups: Any = None) -> Outcomes:
+def outcomes_of(
+    first: Any, second: Any, y: Any, sample_weight: Any, positive: Any, groups: Any = None, offset: Any = None
+) -> Outcomes:
     """From a fitted model, X and y; or from labels and scores, in which case `y` is None."""
     if hasattr(first, "outcomes"):
+        refuse_for_tables(offset=offset)
         outcomes: Outcomes = first.outcomes(second, y, sample_weight, *(() if groups is None else (groups,)))
     elif hasattr(first, "predict"):
         if y is None:
             raise InputError("A model needs both X and y.")
         methods = "predict", "predict_proba" if hasattr(first, "predict_proba") else "decision_function"
-        *answers, y, sample_weight, groups = predicted_beside(first, methods, second, y, sample_weight, groups)
+        *answers, y, sample_weight, groups = predicted_beside(
+            first, methods, second, y, sample_weight, groups, offset=offset
+        )
         predicted, scores = map(np.asarray, answers)
         outcomes = _with_rows(_of_estimator(first, predicted, scores, label_array(y), positive), sample_weight, groups)
     elif y is not None:
         raise InputError(f"Expected a fitted model before X and y, got {type(first).__name__}.")
+    elif offset is not None:
+        raise InputError("offset needs a model. Scores should include it already.")
     else:
         first, second, sample_weight, groups = gathered(first, second, sample_weight, groups)
         outcomes = _with_rows(_of_arrays(label_array(first), label_array(second), positive), sample_weight, groups)
     return outcomes if positive is None else outcomes.with_positive(positive)
+
+
+def refuse_for_tables(**arguments: Any) -> None:
+    for name, value in arguments.items():
+        if value is not None:
+            raise InputError(f"A table model takes no {name}.")
 
 
 def label_array(values: Any) -> Labels:

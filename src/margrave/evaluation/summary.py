@@ -17,6 +17,7 @@ from margrave.evaluation import inference
 from margrave.evaluation.design import Design, design_of
 from margrave.evaluation.inference import Inference
 from margrave.evaluation.intervals import check_confidence
+from margrave.evaluation.outcomes import refuse_for_tables
 from margrave.evaluation.results import Coefficient, Summary, odds_ratio
 from margrave.problems.likelihood import Likelihood
 from margrave.runtime.threads import single_threaded_blas
@@ -37,6 +38,7 @@ def summarize(
     y: Any = None,
     *,
     sample_weight: Any = None,
+    offset: Any = None,
     groups: Any = None,
     weight_type: str | None = None,
     robust: bool = False,
@@ -57,6 +59,7 @@ def summarize(
         Their labels. None leaves a table model to find them in X.
     sample_weight : array-like of shape (n_samples,), default=None
         The weights that it was fitted with.
+    {offset_new}
     groups : array-like of shape (n_samples,), default=None
         Each row's cluster, for cluster-robust errors.
     weight_type : {"frequency", "sampling"}, default=None
@@ -82,9 +85,10 @@ def summarize(
     (3.0, 0.023)
     """
     if hasattr(model, "design"):
+        refuse_for_tables(offset=offset)
         design = model.design(X, y, sample_weight, *(() if groups is None else (groups,)))
     else:
-        design = design_of(model, X, y, sample_weight, groups)
+        design = design_of(model, X, y, sample_weight, groups, offset)
     if weight_type is not None:
         design = replace(design, weight_type=weight_type)
     return summarize_design(design, robust, firth, confidence)
@@ -171,7 +175,9 @@ def _without_tests(design: Design, confidence: float) -> Summary:
 
 def _with_tests(design: Design, robust: bool, firth: bool, confidence: float) -> Summary:
     order = np.argsort([design.is_reference(feature) for feature in range(len(design.names))], kind="stable")
-    likelihood = Likelihood(design.X, design.codes, len(design.classes), design.weights, design.fit_intercept, order)
+    likelihood = Likelihood(
+        design.X, design.codes, len(design.classes), design.weights, design.fit_intercept, design.offsets, order
+    )
     functions = block_diag(*[design.readable_map() @ likelihood.to_model()] * likelihood.outputs)
     if firth:
         found, notes = _firth(design, likelihood, functions, confidence)
@@ -195,7 +201,7 @@ def _with_tests(design: Design, robust: bool, firth: bool, confidence: float) ->
         robust,
         tuple(line for line in lines if design.fit_intercept or line.term != INTERCEPT or line.coef),
         deviance=found.deviance,
-        null_deviance=2 * likelihood.null_loss(),
+        null_deviance=found.null_deviance,
         separated=separated,
         redundant=tuple(design.names[feature] for feature in redundant),
         notes=(*notes, *_baseline_note(design), *_error_notes(design, robust)),
@@ -218,11 +224,11 @@ def _ordinary(
     design: Design, likelihood: Likelihood, functions: Floats, confidence: float, robust: bool
 ) -> tuple[Inference, list[str]]:
     start = likelihood.ordinary(likelihood.point_of(*design.contrasts()[1:]))
-    model_deviance = 2 * start.value
-    if start.value > likelihood.null_loss():  # These are not its rows, and Newton's method needs a sane start.
-        start = likelihood.ordinary(np.zeros(len(start.point)))
+    model_deviance, null = 2 * start.value, inference.null_loss(likelihood)
+    if start.value > null:  # These are not its rows, and Newton's method needs a sane start.
+        start = likelihood.ordinary(likelihood.start())
     spread_at = partial(_spread, design, likelihood) if robust else None
-    found = inference.maximum_likelihood(likelihood, start, functions, confidence, spread_at)
+    found = inference.maximum_likelihood(likelihood, start, null, functions, confidence, spread_at)
     if model_deviance - found.deviance <= 1e-3 * found.deviance + 0.1 * design.weights.mean():
         return found, []
     return found, [

@@ -34,6 +34,7 @@ def choose_threshold(
     cost_fp: float | None = None,
     cost_fn: float | None = None,
     confidence: float | None = None,
+    offset: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
     positive: Any = None,
@@ -55,7 +56,7 @@ def choose_threshold(
     confidence : float, default=None
         The probability with which the recall or precision must hold on new data. With None the threshold just reaches
         it on these rows, and misses it on new ones about half the time.
-    {weights_and_units}
+    {offset_new, weights_and_units}
 
     Returns
     -------
@@ -70,7 +71,7 @@ def choose_threshold(
     >>> round(choice.threshold, 2), choice.precision.value
     (0.3, 0.75)
     """
-    outcomes = outcomes_of(model, X, y, sample_weight, positive, groups)
+    outcomes = outcomes_of(model, X, y, sample_weight, positive, groups, offset)
     return threshold_for(
         outcomes, recall=recall, precision=precision, cost_fp=cost_fp, cost_fn=cost_fn, confidence=confidence
     )

@@ -50,6 +50,8 @@ class State:
         if self.estimator == "TableClassifier":
             model: TableModel = fitted["model_"]
             return model
+        if fitted.get("has_offset_"):
+            raise InputError("it was fitted with an offset, which only the estimator's own methods can take")
         scorer = fitted["scorer_"]
         # LIBSVM does not record the number of features.
         width = fitted.get("n_features_in_") or scorer.machine.vectors.shape[1]

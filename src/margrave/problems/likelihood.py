@@ -41,9 +41,17 @@ class Local:
 
 class Likelihood:
     def __init__(
-        self, X: Features, codes: Ints, n_classes: int, weights: Floats, fit_intercept: bool, order: Ints | None = None
+        self,
+        X: Features,
+        codes: Ints,
+        n_classes: int,
+        weights: Floats,
+        fit_intercept: bool,
+        offsets: Floats | None,
+        order: Ints | None = None,
     ) -> None:
-        """Of columns that determine each other, the last in `order` is left out."""
+        """`offsets` are as in `LocalRows`. Of columns that determine each other, the last in `order` is left out."""
+        self.offsets = offsets if offsets is None or n_classes == 2 else offsets[:, 1:] - offsets[:, :1]
         self.weights, self.outputs, self.size = weights, n_classes - 1, X.shape[1] + 1
         if self.outputs * self.size > MOST_PARAMETERS:
             raise InputError(
@@ -69,6 +77,13 @@ class Likelihood:
         matrix = np.diag(np.append(1, self._scale))
         matrix[0, 1:] = -self._centre * self._scale
         return matrix
+
+    def start(self) -> Floats:
+        """The point with no coefficients whose mean score is 0."""
+        point = np.zeros((self.outputs, self.size))
+        if self.offsets is not None:
+            point[:, 0] = -self._design.constant * np.average(self.offsets, axis=0, weights=self.weights)
+        return point.ravel()
 
     def point_of(self, coef: Floats, intercept: Floats) -> Floats:
         """The point with the same scores, and 0 for the columns that are left out."""
@@ -101,6 +116,8 @@ class Likelihood:
         """Minus the log-likelihood, and the probabilities as (classes, rows)."""
         scores = np.zeros(self._observed.shape)
         scores[1:] = self._design.times(self._for_design(point.reshape(self.outputs, -1).T)).T
+        if self.offsets is not None:
+            scores[1:] += self.offsets.T
         scores -= scores.max(axis=0)
         chances = np.exp(scores)
         totals = chances.sum(axis=0)
@@ -110,7 +127,7 @@ class Likelihood:
         return float(loss), chances
 
     def null_loss(self) -> float:
-        """Of a model with no columns."""
+        """Of a model with no columns and no offsets."""
         totals = self._class_totals
         if not self._design.constant:
             return float(totals.sum() * np.log(len(totals)))
@@ -156,6 +173,8 @@ class Likelihood:
         curvature = np.empty((len(signs), 1))
 
         def respond(rows: slice, scores: Floats) -> tuple[float, Floats]:
+            if self.offsets is not None:
+                scores += self.offsets[rows]
             loss, slopes = Logistic().evaluate(scores, signs[rows], self.weights[rows], curvature[rows])
             if curvature[rows].min() < _RULED_OUT:
                 certain = (curvature[rows] < _RULED_OUT) & (scores * signs[rows, None] > 0)

@@ -25,11 +25,11 @@ _STATIONARY = "Firth's objective need not be convex, so this is a stationary poi
 
 
 def firth_steps(
-    X: Features, codes: Ints, n_classes: int, weights: Floats, fit_intercept: bool
+    X: Features, codes: Ints, n_classes: int, weights: Floats, fit_intercept: bool, offsets: Floats | None
 ) -> Iterator[Step[tuple[Floats, Floats]]]:
     """Points are (coef, intercept): one output for two classes, else one for each class, with a sum of 0."""
-    likelihood = Likelihood(X, codes, n_classes, weights, fit_intercept)
-    start = likelihood.firth(np.zeros(likelihood.outputs * likelihood.size))
+    likelihood = Likelihood(X, codes, n_classes, weights, fit_intercept, offsets)
+    start = likelihood.firth(likelihood.start())
     for step in newton_steps(likelihood.firth, start, likelihood.free, weights):
         model = step.point.point.reshape(likelihood.outputs, -1) @ likelihood.to_model().T
         if n_classes > 2:

@@ -1,6 +1,6 @@
 """Lower bounds on a linear model's optimum, by weak duality.
 
-For any dual point r that sums to 0 over the rows, the optimum is at least `loss.dual_value(r)` less the conjugate
+For any dual point r that sums to 0 over the rows, the optimum is at least `rows.dual_value(r)` less the conjugate
 of the penalty at Xᵀr. Any r gives a true bound; the solvers' task is to find one that gives a tight one.
 """
 
@@ -32,7 +32,7 @@ def dual_bound(
     if rest is not None:
         fit, replaced = rest
         products = fit.gradient
-        value = fit.loss - float(np.vdot(coefficients, products)) - loss.dual_value(replaced, rows.targets, weights)
+        value = fit.loss - float(np.vdot(coefficients, products)) - rows.dual_value(loss, replaced, weights)
 
     duals = loss.nearest_dual(duals, rows.targets, weights)
     if rows.has_intercept:
@@ -40,7 +40,7 @@ def dual_bound(
         if balanced is None:
             return 0.0
         duals = balanced
-    value += loss.dual_value(duals, rows.targets, weights)
+    value += rows.dual_value(loss, duals, weights)
     moved, spans = duals if rest is None else duals - replaced, rows.design.output_spans(loss.outputs)
     if penalty.l1 or len(spans) == 1:
         correlations = np.abs(products + rows.design.transposed_times(moved))[:-1]

@@ -20,8 +20,8 @@ _ROUND_COST = 2e7
 _TRAVEL_COST = 15
 _MOST_SAMPLED_ENTRIES = 1 << 24
 
-# Rows as they travel: X, targets, weights and boosts.
-Parcel = tuple[Any, Any, Floats, Floats]
+# Rows as they travel: X, targets, weights, boosts and offsets.
+Parcel = tuple[Any, Any, Floats, Floats, Floats | None]
 
 
 @dataclass
@@ -85,10 +85,11 @@ class PartitionedRows(Rows):
 
     def _joined(self, parcels: Iterable[Parcel]) -> LocalRows:
         assert self.frame is not None
-        arrays, *columns = zip(*parcels, strict=True)
+        arrays, *columns, offsets = zip(*parcels, strict=True)
         targets, weights, boost = map(np.concatenate, columns)
         design = Design(stacked(arrays), self.frame.scales.centre, self.constant)
-        return LocalRows(design, targets, weights, self.frame, boost)
+        joined = None if offsets[0] is None else np.concatenate(offsets)
+        return LocalRows(design, targets, weights, self.frame, boost, offsets=joined)
 
     def changed(self, change: Callable[[LocalRows], LocalRows], frame: Frame | None) -> Self:
         return replace(self, partitions=self.partitions.then([change] * len(self.partitions)), frame=frame)
@@ -137,7 +138,7 @@ def _selected(select: Callable[[LocalRows], LocalRows], rows: LocalRows) -> Parc
 
 def _parcel(rows: LocalRows) -> Parcel:
     boost = np.ones(rows.count) if rows.boost is None else rows.boost
-    return rows.design.matrix.to_array(), rows.targets, rows.weights, boost
+    return rows.design.matrix.to_array(), rows.targets, rows.weights, boost, rows.offsets
 
 
 def _scaled(factors: Floats, rows: LocalRows) -> LocalRows:

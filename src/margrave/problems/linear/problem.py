@@ -86,7 +86,7 @@ class LinearProblem:
             return start.measured_from(self.frame.origin)
         coefficients = np.zeros((self.rows.n_columns + 1, self.loss.outputs))
         if self.rows.has_intercept:
-            coefficients[-1] = self.loss.best_constant(self.rows.class_totals(self.loss))
+            coefficients[-1] = self.rows.best_constant(self.loss)
         return coefficients
 
     def point(self, coefficients: Floats, fit: Fit | None = None) -> Point:

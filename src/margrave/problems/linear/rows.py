@@ -121,9 +121,15 @@ class Rows(ABC):
         """Rough nanoseconds for the Gram matrix of that many rows."""
 
     def class_totals(self, loss: Loss) -> Floats:
-        return np.asarray(sum(self.each(partial(_class_totals, loss))))
+        return np.asarray(self.total(partial(_totals, loss))[0])
+
+    def best_constant(self, loss: Loss) -> Floats:
+        """A good intercept for a model with no columns."""
+        by_class, offsets = self.total(partial(_totals, loss))
+        return np.asarray(loss.best_constant(by_class) - offsets / by_class.sum())
 
     def scores(self, coefficients: Floats) -> Floats:
+        """With the offsets."""
         return np.concatenate(list(self.each(partial(_scores, coefficients))))
 
     def centred(self) -> Self:
@@ -154,6 +160,8 @@ class LocalRows(Rows):
     # In a sample, the factor by which each row's weight was raised.
     boost: Floats | None = None
     known_leverage: Floats | None = None
+    # (rows, outputs): the part of each score that is given, not fitted.
+    offsets: Floats | None = None
 
     @classmethod
     def of(cls, X: Features, targets: Array, weights: Floats, has_intercept: bool) -> "LocalRows":
@@ -189,10 +197,22 @@ class LocalRows(Rows):
 
     def fit(self, loss: Loss, coefficients: Floats, sample_size: float = 0) -> Fit:
         targets, weights, curvature = self.targets, self.weights, np.empty((self.count, loss.outputs))
-        value, gradient = self.design.sweep(
-            coefficients, lambda span, scores: loss.evaluate(scores, targets[span], weights[span], curvature[span])
-        )
-        return Fit(coefficients, value, gradient, curvature)
+
+        def respond(span: slice, scores: Floats) -> tuple[float, Floats]:
+            return loss.evaluate(self.with_offsets(scores, span), targets[span], weights[span], curvature[span])
+
+        return Fit(coefficients, *self.design.sweep(coefficients, respond), curvature)
+
+    def scores(self, coefficients: Floats) -> Floats:
+        return self.with_offsets(self.design.times(coefficients))
+
+    def with_offsets(self, scores: Floats, span: slice = slice(None)) -> Floats:
+        return scores if self.offsets is None else scores + self.offsets[span]
+
+    def dual_value(self, loss: Loss, duals: Floats, weights: Floats) -> float:
+        """`Loss.dual_value`, for scores before their offsets."""
+        value = loss.dual_value(duals, self.targets, weights)
+        return value if self.offsets is None else value + float(np.vdot(duals, self.offsets))
 
     def curvature(self, loss: Loss, fit: Fit) -> Floats:
         if fit.curvature is not None:
@@ -201,7 +221,7 @@ class LocalRows(Rows):
 
     def slopes_and_curvature(self, loss: Loss, coefficients: Floats) -> tuple[Floats, Floats]:
         curvature = np.empty((self.count, loss.outputs))
-        return loss.evaluate(self.design.times(coefficients), self.targets, self.weights, curvature)[1], curvature
+        return loss.evaluate(self.scores(coefficients), self.targets, self.weights, curvature)[1], curvature
 
     def sample(self, loss: Loss, fit: Fit, size: float) -> tuple["LocalRows", Floats]:
         curvature = self.curvature(loss, fit)
@@ -219,8 +239,8 @@ class LocalRows(Rows):
     def drawn(self, importance: Floats, size: float, floor: float = 0.0) -> tuple["LocalRows", Ints]:
         """A reweighted sample, and the positions of its rows. See `draw`."""
         index, boost = draw(importance, self.weights, self.leverage, size, floor)
-        weights, leverage = self.weights[index] * boost, self.leverage[index]
-        return LocalRows(self.design.rows(index), self.targets[index], weights, self.frame, boost, leverage), index
+        sample = self.take(index)
+        return replace(sample, weights=sample.weights * boost, boost=boost), index
 
     @property
     def leverage(self) -> Floats:
@@ -249,8 +269,11 @@ class LocalRows(Rows):
         return self.design.matrix.gram_cost(rows)
 
     def take(self, index: Ints | slice) -> "LocalRows":
-        leverage = None if self.known_leverage is None else self.known_leverage[index]
-        return LocalRows(self.design.rows(index), self.targets[index], self.weights[index], self.frame, None, leverage)
+        leverage, offsets = (
+            None if values is None else values[index] for values in (self.known_leverage, self.offsets)
+        )
+        design = self.design.rows(index)
+        return LocalRows(design, self.targets[index], self.weights[index], self.frame, None, leverage, offsets)
 
     def with_columns(self, index: Ints) -> "LocalRows":
         frame = self.frame and replace(
@@ -263,12 +286,12 @@ class LocalRows(Rows):
         return replace(self, design=replace(self.design, matrix=self.design.matrix.packed()))
 
 
-def _class_totals(loss: Loss, rows: LocalRows) -> Floats:
-    return loss.class_totals(rows.targets, rows.weights)
+def _totals(loss: Loss, rows: LocalRows) -> tuple[Floats, Floats | float]:
+    return loss.class_totals(rows.targets, rows.weights), 0.0 if rows.offsets is None else rows.weights @ rows.offsets
 
 
 def _scores(coefficients: Floats, rows: LocalRows) -> Floats:
-    return rows.design.times(coefficients)
+    return rows.scores(coefficients)
 
 
 def _shift(shift: Floats, rows: LocalRows) -> LocalRows:
@@ -277,4 +300,4 @@ def _shift(shift: Floats, rows: LocalRows) -> LocalRows:
 
 def _centre(frame: Frame, rows: LocalRows) -> LocalRows:
     design = Design(rows.design.matrix, frame.scales.centre, rows.design.constant)
-    return LocalRows(design, rows.targets, rows.weights, frame)
+    return LocalRows(design, rows.targets, rows.weights, frame, offsets=rows.offsets)

@@ -2,7 +2,7 @@
 
 A row's `share` times its `pull` is how much of the row is in w. `constant` is the squared value of the intercept's
 column, and `lanes` the factor by which a lane overstates its changes. `ease` is empty, or an `Easing`'s factors.
-`gains` receives how much each row's visit gained.
+`offsets` is empty, or flat. `gains` receives how much each row's visit gained.
 """
 
 import numpy as np
@@ -39,6 +39,7 @@ def visit_binary(
     constant: float,
     lanes: float,
     ease: Floats,
+    offsets: Floats,
     gains: Floats,
     shares: Floats,
     coefficients: Floats,
@@ -62,7 +63,7 @@ def visit_binary(
         prefetch(shares, later)
         prefetch(stops, later)
         prefetch(gains, later)
-        score, norm = intercept, constant
+        score, norm = intercept + offsets[i] if len(offsets) else intercept, constant
         if len(ease):
             for entry in range(starts[i], stops[i]):
                 score += coefficients[indices[entry]] * values[entry]
@@ -115,6 +116,7 @@ def visit_softmax(
     constant: float,
     lanes: float,
     ease: Floats,
+    offsets: Floats,
     gains: Floats,
     shares: Floats,
     coefficients: Floats,
@@ -134,6 +136,8 @@ def visit_softmax(
             for entry in range(starts[i], stops[i]):
                 sums = sums + load_few(coefficients, indices[entry] * width + first) * values[entry]
             store(scores, first, sums)
+        for k in range(n_classes if len(offsets) else 0):
+            scores[k] += offsets[i * n_classes + k]
         largest, total = scores[0], 0.0
         for k in range(n_classes):
             largest = max(largest, scores[k])

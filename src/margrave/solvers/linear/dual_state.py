@@ -45,7 +45,9 @@ class DualState:
         # Centring would make the rows dense, so it is undone.
         self._origin = np.zeros(rows.n_columns) if rows.frame is None else rows.frame.origin - rows.design.centre
         self.problem = problem
-        self.rows = LocalRows(replace(rows.design, centre=np.zeros(rows.n_columns)), rows.targets, rows.weights)
+        design = replace(rows.design, centre=np.zeros(rows.n_columns))
+        self.rows = LocalRows(design, rows.targets, rows.weights, offsets=rows.offsets)
+        self._offsets = np.empty(0) if rows.offsets is None else rows.offsets.ravel()
         self._pulls = rows.weights / problem.penalty.l2
         some = self._matrix.rows(np.arange(0, rows.count, 1 + rows.count // 256))
         with np.errstate(all="ignore"):
@@ -63,6 +65,12 @@ class DualState:
         # A softmax's rows of coefficients are padded, and kept in float32, so that their updates vectorise.
         width = -(-loss.outputs // FEW) * FEW if loss.outputs > 1 else 1
         self._copies: Floats = np.zeros((lanes, rows.n_columns + 1, width), np.float32 if width > 1 else np.float64)
+        self._restart()
+
+    def _restart(self) -> None:
+        self._shares[:] = self._copies[:] = 0
+        if self.rows.offsets is not None and self.rows.has_intercept:
+            self._copies[:, -1, : self.problem.loss.outputs] = self.rows.best_constant(self.problem.loss)
 
     def resume(self, start: Point) -> None:
         """From its multipliers, or else its slopes; unless those are worse than none, as after a change of C."""
@@ -73,7 +81,7 @@ class DualState:
         self._copies[:, :, : loss.outputs] = rows.design.transposed_times(-duals) / self.problem.penalty.l2
         self._copies[:, -1, : loss.outputs] = coefficients[-1]
         if not self.dual_estimate() > 0:
-            self._shares[:] = self._copies[:] = 0
+            self._restart()
 
     def ease(self) -> None:
         """Eases the frequent columns from now on, if they make up most of a row."""
@@ -130,7 +138,7 @@ class DualState:
     def _visit(self, lanes: int, keep_within: float, lane: tuple[Ints, Floats]) -> tuple[float, float]:
         loss, (order, coefficients) = self.problem.loss, lane
         ease = np.empty(0) if self._easing is None else self._easing.factors
-        common = order, self.rows.targets, self._pulls, self._constant, float(lanes), ease, self._gains
+        common = order, self.rows.targets, self._pulls, self._constant, float(lanes), ease, self._offsets, self._gains
         if isinstance(loss, Softmax):
             gap, worst = loops.visit_softmax(*self._matrix.arrays, *common, self._shares, coefficients), 0.0
         else:
@@ -142,7 +150,7 @@ class DualState:
     def dual_estimate(self) -> float:
         """Ignores the intercept's constraint, so it bounds nothing."""
         rows, coef = self.rows, self._copies[0, :-1].reshape(-1)
-        value = self.problem.loss.dual_value(self._duals(), rows.targets, rows.weights)
+        value = rows.dual_value(self.problem.loss, self._duals(), rows.weights)
         return value - self.problem.penalty.l2 / 2 * float(coef @ coef)
 
     def point(self) -> Point:
@@ -164,6 +172,7 @@ class DualState:
             part = coefficients[:, span].astype(np.float64)
             scores[:, span] = rows.design.times(part)
             value += self.problem.penalty.value(part)
+        scores = rows.with_offsets(scores)
         losses, slopes = loss.evaluate(scores, rows.targets, rows.weights, np.empty_like(scores))
         if isinstance(loss, Hinge):
             near = np.abs(scores[:, 0] * rows.targets - 1) <= self._keep_within

@@ -36,12 +36,12 @@ def interior_point(
     signs, weights, design = rows.targets, rows.weights, rows.design
     coefficients = np.zeros((rows.n_columns + 1, 1)) if start is None else start.measured_from(problem.frame.origin)
     scores = design.times(coefficients)
-    state = _central_state(1 - signs * scores[:, 0], 1.0 if start is None else _WARM_COMPLEMENTARITY)
+    state = _central_state(1 - signs * rows.with_offsets(scores)[:, 0], 1.0 if start is None else _WARM_COMPLEMENTARITY)
     best: Step[Point] | None = None
     bound, idle = 0.0, 0
     for _ in range(_MOST_STEPS):
-        shown = _CLEARANCE * coefficients
-        value = loss.evaluate(_CLEARANCE * scores, signs, weights, np.empty_like(scores))[0] + penalty.value(shown)
+        shown, cleared = _CLEARANCE * coefficients, rows.with_offsets(_CLEARANCE * scores)
+        value = loss.evaluate(cleared, signs, weights, np.empty_like(scores))[0] + penalty.value(shown)
         complementarity = _complementarity(state, weights)
         if complementarity < 3 * tolerance * value:
             bound = max(
@@ -69,7 +69,7 @@ def interior_point(
             break
 
         length, moves, change, shifts = _direction(
-            problem, coefficients, scores, state, complementarity / value, factored
+            problem, coefficients, rows.with_offsets(scores), state, complementarity / value, factored
         )
         if not length > 0:
             break

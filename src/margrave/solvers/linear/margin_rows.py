@@ -80,7 +80,7 @@ class _Split:
 
     def groups(self, rows: LocalRows) -> Ints:
         """0 to 3 for rows to merge, by class and side; `_NEAR` for those to keep."""
-        slacks = 1 - rows.targets[:, None] * rows.design.times(np.hstack(self.points))
+        slacks = 1 - rows.targets[:, None] * rows.scores(np.hstack(self.points))
         inside = slacks[:, 0] > self.middle
         # Rows in rare columns move further than others for the same change in the objective.
         distances = np.where(rows.weights > 0, np.abs(slacks[:, 0] - self.middle) / np.sqrt(rows.leverage), np.inf)
@@ -106,7 +106,8 @@ class _Split:
             np.append(rows.targets[near], 2.0 * (merged % 2) - 1),
             np.append(rows.weights[near], totals[merged]),
         )
-        return LocalRows(replace(design, matrix=matrix), signs, weights, rows.frame)
+        offsets = None if rows.offsets is None else np.vstack([rows.offsets[near], members.T @ rows.offsets])
+        return LocalRows(replace(design, matrix=matrix), signs, weights, rows.frame, offsets=offsets)
 
     def expanded(self, problem: LinearProblem, point: Point) -> Point:
         """The small problem's point, with a multiplier for each row of the whole if those are in this process."""
@@ -123,5 +124,5 @@ class _Split:
 
 
 def _loss_and_corner(coefficients: Floats, softness: float, rows: LocalRows) -> tuple[float, int]:
-    slacks = np.maximum(1 - rows.targets * rows.design.times(coefficients)[:, 0], 0)
+    slacks = np.maximum(1 - rows.targets * rows.scores(coefficients)[:, 0], 0)
     return float(rows.weights @ slacks), int(np.count_nonzero((slacks > 0) & (slacks < softness) & (rows.weights > 0)))

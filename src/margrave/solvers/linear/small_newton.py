@@ -37,7 +37,8 @@ def small_newton(problem: LinearProblem, start: Floats) -> Generator[Step[Point]
     hinge = (loss.softness, loss.cap) if isinstance(loss, Hinge) else (0.0, 0.0)
     path, values = np.empty((_MOST_STEPS, *start.shape)), np.empty(_MOST_STEPS)
     path[0] = start
-    count, excess = _newton(rows.design.to_array(), *targets, rows.weights, *hinge, penalty.l2, path, values)
+    offsets = rows.with_offsets(np.zeros((rows.count, loss.outputs)))
+    count, excess = _newton(rows.design.to_array(), offsets, *targets, rows.weights, *hinge, penalty.l2, path, values)
     for number, value in enumerate(values[:count].tolist()):
         gap = relative_gap(value, value - excess) if number == count - 1 else 1.0
         yield Step(problem.point(path[number]), penalty.scale * value, gap)
@@ -47,6 +48,7 @@ def small_newton(problem: LinearProblem, start: Floats) -> Generator[Step[Point]
 @kernel
 def _newton(
     Z: Floats,
+    offsets: Floats,
     codes: Ints,
     signs: Floats,
     weights: Floats,
@@ -62,6 +64,9 @@ def _newton(
     count, length, predicted = 0, 1.0, 0.0
     while length > 1e-10:
         point, scores = path[count], np.dot(Z, path[count])
+        for i in range(len(Z)):
+            for k in range(outputs):
+                scores[i, k] += offsets[i, k]
         if len(codes):
             value, slopes = loss_loops.softmax(scores, codes, weights, curvature)
         elif cap:

@@ -27,11 +27,11 @@ _SMALL_GAIN, _TINY_GAIN, _FEW_STEPS = 2e-3, 2e-7, 3
 @dataclass(frozen=True, kw_only=True)
 class _TiltedRows(LocalRows):
     tilt: Floats
-    offset: float
+    constant: float
 
     def fit(self, loss: Loss, coefficients: Floats, sample_size: float = 0) -> Fit:
         fit = super().fit(loss, coefficients)
-        value = fit.loss + self.offset + float(np.vdot(self.tilt, coefficients))
+        value = fit.loss + self.constant + float(np.vdot(self.tilt, coefficients))
         return replace(fit, loss=value, gradient=fit.gradient + self.tilt)
 
 
@@ -56,9 +56,9 @@ def surrogate_steps(problem: LinearProblem, here: Evaluation, size: float) -> Ge
 def _surrogate(problem: LinearProblem, here: Evaluation, sample: LocalRows) -> LinearProblem:
     own = sample.fit(problem.loss, here.coefficients)
     tilt = here.fit.gradient - own.gradient
-    offset = here.fit.loss - own.loss - float(np.vdot(tilt, here.coefficients))
+    constant = here.fit.loss - own.loss - float(np.vdot(tilt, here.coefficients))
     parts = sample.design, sample.targets, sample.weights, sample.frame, sample.boost
-    return replace(problem, rows=_TiltedRows(*parts, tilt=tilt, offset=offset))
+    return replace(problem, rows=_TiltedRows(*parts, offsets=sample.offsets, tilt=tilt, constant=constant))
 
 
 def _minimum(surrogate: LinearProblem, here: Evaluation) -> tuple[Floats, int]:
