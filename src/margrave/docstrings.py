@@ -33,6 +33,12 @@ offset : float or array-like of shape (n_samples,) or (n_samples, n_outputs), de
     "offset_new": """
 offset : float or array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
     Added to a linear model's scores. A model that was fitted with an offset requires one, which may be 0.""",
+    "trials": """
+trials : int or array-like of shape (n_samples,), default=None
+    Each row's number of trials. `y` then counts its successes, and `classes_` is [0, 1].""",
+    "trials_new": """
+trials : int or array-like of shape (n_samples,), default=None
+    Each row's number of trials, for two classes. `y` then counts those that fell in `classes_[1]`.""",
     "groups": """
 groups : array-like of shape (n_samples,), default=None
     Each row's group, for the splitter. With a number of folds, each group stays in one fold.""",

@@ -116,7 +116,7 @@ def _cut(vector: Any, parts: list[Any], counts: tuple[int, ...]) -> list[Any]:
     else:
         values = da.from_array(np.asarray(vector), -1, name=False)
     if len(values) != sum(counts):
-        raise InputError(f"X has {sum(counts)} rows, but y, sample_weight or offset has {len(values)}.")
+        raise InputError(f"X has {sum(counts)} rows, but y, sample_weight, offset or trials has {len(values)}.")
     return row_partitions(values.rechunk({0: counts}), optimise=False)
 
 

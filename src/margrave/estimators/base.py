@@ -17,7 +17,8 @@ from margrave.arrays import Features, Floats, Labels
 from margrave.docstrings import documented
 from margrave.errors import InputError
 from margrave.estimators.aligning import predicted_beside
-from margrave.estimators.inputs import features
+from margrave.estimators.counts import checked_counts, expanded
+from margrave.estimators.inputs import checked_weights, features
 from margrave.estimators.lazy import lazy_on_dask
 from margrave.estimators.weightless import Widening
 from margrave.matrices.device import to_host
@@ -101,12 +102,12 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         return self.scorer_.labels(self.scorer_.decisions(scores))
 
     @documented
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, trials: Any = None) -> float:
         """The share of rows predicted right.
 
         Parameters
         ----------
-        {X_new, y_or_labels, sample_weight, offset_new}
+        {X_new, y_or_labels, sample_weight, offset_new, trials_new}
 
         Returns
         -------
@@ -120,7 +121,8 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
         >>> round(LogisticRegression().fit(X, y).score(X, y), 2)
         0.97
         """
-        predicted, y, sample_weight = predicted_beside(self, ["predict"], X, y, sample_weight, offset=offset)
+        found = predicted_beside(self, ["predict"], X, y, sample_weight, trials, offset=offset)
+        predicted, y, sample_weight = self._labelled(*found)
         y = np.asarray(to_host(y))
         if y.size != predicted.size:
             raise InputError(f"The predictions have shape {predicted.shape}, but y has shape {y.shape}.")
@@ -128,6 +130,14 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"y holds labels like {y.flat[0]!r}, but the classes are {self.classes_.tolist()}.")
         right = (predicted == y.reshape(predicted.shape)).reshape(len(y), -1).all(axis=1)
         return float(np.average(right, weights=to_host(sample_weight)))
+
+    def _labelled(self, answers: Any, y: Any, sample_weight: Any, trials: Any) -> tuple[Any, Any, Any]:
+        """With a row for each row's failures and one for its successes, if there are `trials`."""
+        if trials is None:
+            return answers, y, sample_weight
+        shares, trials = checked_counts(y, trials, len(answers), len(self.classes_))
+        codes, positions, weights = expanded(shares, trials * checked_weights(to_host(sample_weight), len(answers)))
+        return answers[positions], self.classes_[codes], weights
 
     def _has_probabilities(self) -> bool:
         if not getattr(self, "probability", True):

@@ -146,7 +146,7 @@ class LinearClassifier(CertifiedClassifier):
         if task.has_offset and isinstance(loss, Hinge) and any(penalty.absent for penalty in penalties):
             raise InputError("A hard margin (C=inf) takes no offset.")
         rows = task.problem_rows(number)
-        may_not_vary = task.scheme == "multilabel" or not task.class_weights.all()
+        may_not_vary = task.scheme == "multilabel" or (task.has_trials and task.is_fold) or not task.class_weights.all()
         if may_not_vary and rows.has_intercept and not (totals := rows.class_totals(loss)).all():
             # A label that never varies needs only an intercept, so far out that the loss rounds to 0.
             coefficients = np.vstack([np.zeros((rows.n_columns, 1)), loss.best_constant(totals)])

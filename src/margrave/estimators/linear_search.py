@@ -33,7 +33,9 @@ class LinearSearch:
         """`penalty` is that of a grid point's values."""
         self.task, self._path, self._penalty = task.shared(), path, penalty
         data, (groups,) = task.training_set(), gathered(groups)
-        folds = splitter_folds(estimator.cv, data, np.empty((data.caller_rows, 0)), groups)
+        # A row of counts has no class to stratify by.
+        strata = replace(data, codes=np.zeros(len(data.codes), np.intp)) if task.has_trials else data
+        folds = splitter_folds(estimator.cv, strata, np.empty((data.caller_rows, 0)), groups)
         offsets = task.rows.offsets if isinstance(task.rows, LocalRows) else None
         self._ledger = Ledger(estimator, data, folds, task.scheme, offsets)
         self.best: GridPoint = ()

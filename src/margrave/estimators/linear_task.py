@@ -9,10 +9,11 @@ import numpy as np
 
 from margrave.arrays import Floats, Labels
 from margrave.errors import InputError
+from margrave.estimators.counts import by_class, counted_set
 from margrave.estimators.inputs import TrainingSet, training_set
 from margrave.estimators.multiclass import binary_problem, problem_count, scheme_of
 from margrave.estimators.offsets import checked_offsets
-from margrave.problems.linear.losses import Loss, Softmax
+from margrave.problems.linear.losses import Binomial, Loss, Softmax
 from margrave.problems.linear.problem import Point
 from margrave.problems.linear.rows import LocalRows, Rows
 from margrave.runtime.partitions import Partitions, is_dask
@@ -37,21 +38,29 @@ class LinearTask:
     scheme: Scheme
     local: TrainingSet | None  # None for partitions
     has_offset: bool = False
+    has_trials: bool = False  # The targets are then shares of successes.
     is_fold: bool = False
     listeners: tuple[Listener, ...] = ()
 
     @classmethod
-    def of(cls, estimator: Any, X: Any, y: Any, sample_weight: Any, multi_class: Scheme, offset: Any) -> "LinearTask":
+    def of(
+        cls, estimator: Any, X: Any, y: Any, sample_weight: Any, multi_class: Scheme, offset: Any, trials: Any = None
+    ) -> "LinearTask":
         if isinstance(X, Partitions) or is_dask(X):
             from margrave.estimators.partitioned_inputs import partitioned_rows
 
-            rows, classes, per_class, given = partitioned_rows(estimator, X, y, sample_weight, offset)
+            rows, classes, per_class, given = partitioned_rows(estimator, X, y, sample_weight, offset, trials)
             scheme: Scheme = "binary" if len(classes) == 2 else multi_class
-            return cls(rows, classes, per_class, given, scheme, None)._with_offset(offset)
-        # The solvers' first pass finds NaN and infinity.
-        multilabel = estimator._multilabel
-        data = training_set(estimator, X, y, sample_weight, multilabel=multilabel, check_finite=False)
-        return cls.in_memory(data, multi_class, estimator.fit_intercept)._with_offset(offset)
+            task = cls(rows, classes, per_class, given, scheme, None)
+        elif trials is not None:
+            task = cls.in_memory(
+                counted_set(estimator, X, y, sample_weight, trials), multi_class, estimator.fit_intercept
+            )
+        else:
+            # The solvers' first pass finds NaN and infinity.
+            data = training_set(estimator, X, y, sample_weight, multilabel=estimator._multilabel, check_finite=False)
+            task = cls.in_memory(data, multi_class, estimator.fit_intercept)
+        return (task if trials is None else replace(task, has_trials=True))._with_offset(offset)
 
     def _with_offset(self, offset: Any) -> "LinearTask":
         """Partitions hold theirs already."""
@@ -76,6 +85,8 @@ class LinearTask:
         return problem_count(len(self.classes), self.scheme)
 
     def loss(self, two_class_loss: Loss) -> Loss:
+        if self.has_trials:
+            return Binomial()
         return Softmax(len(self.classes)) if self.scheme == "softmax" else two_class_loss
 
     def shared(self) -> "LinearTask":
@@ -102,9 +113,10 @@ class LinearTask:
         if self.local is not None:
             return self.local
         codes, weights = map(np.concatenate, zip(*self.rows.each(_targets_and_weights), strict=True))
-        count, own = len(codes), weights / self.class_weights[codes]
+        count, per_class = len(codes), self.class_weights
+        own = 1 / per_class @ by_class(codes, weights) if self.has_trials else weights / per_class[codes]
         X, rows = np.empty((count, 0)), np.arange(count)
-        return TrainingSet(X, codes, self.classes, weights, own, self.class_weights, rows, count, self.caller_classes)
+        return TrainingSet(X, codes, self.classes, weights, own, per_class, rows, count, self.caller_classes)
 
 
 def machine_of(points: Sequence[Point]) -> LinearMachine:

@@ -44,7 +44,7 @@ class LogisticModel(LinearClassifier):
     def _loss(self) -> Loss:
         return Logistic()
 
-    def _task(self, X: Any, y: Any, *solvers: str, sample_weight: Any, offset: Any) -> LinearTask:
+    def _task(self, X: Any, y: Any, *solvers: str, sample_weight: Any, offset: Any, trials: Any) -> LinearTask:
         rules = {
             "alpha": number("a finite number from 0", lambda value: 0 <= value < math.inf) | NONE,
             "firth": BOOLEAN,
@@ -57,7 +57,7 @@ class LogisticModel(LinearClassifier):
         check_parameters(self, rules)
         if getattr(self, "learning_rate", None) is not None and (self.solver != "gd" or getattr(self, "firth", False)):
             raise InputError('learning_rate needs solver="gd", without firth. The other solvers choose their steps.')
-        return LinearTask.of(self, X, y, sample_weight, self._scheme_for_many, offset)
+        return LinearTask.of(self, X, y, sample_weight, self._scheme_for_many, offset, trials)
 
     @property
     def _scheme_for_many(self) -> Scheme:
@@ -182,12 +182,12 @@ class LogisticRegression(LogisticModel):
         self.device = device
 
     @documented
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, offset: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, offset: Any = None, trials: Any = None) -> Self:
         """Finds the optimum, and warns if it could not be proved.
 
         Parameters
         ----------
-        {X, y_or_labels, sample_weight, offset}
+        {X, y_or_labels, sample_weight, offset, trials}
 
         Returns
         -------
@@ -199,8 +199,10 @@ class LogisticRegression(LogisticModel):
         >>> model = LogisticRegression(C=float("inf")).fit([[0], [0], [1], [1]], [0, 1, 0, 1], [3, 1, 1, 1])
         >>> model.predict_proba([[0], [1]])[:, 1].round(2)
         array([0.25, 0.5 ])
+        >>> model.fit([[0], [1]], [1, 1], trials=[4, 2]).predict_proba([[0], [1]])[:, 1].round(2)
+        array([0.25, 0.5 ])
         """
-        per_row = {"sample_weight": sample_weight, "offset": offset}
+        per_row = {"sample_weight": sample_weight, "offset": offset, "trials": trials}
         if hasattr(self, "_skl_callbacks"):
             from margrave.estimators.callbacks import fit_with_callbacks
 
@@ -266,7 +268,7 @@ class LogisticRegression(LogisticModel):
 
     @documented
     def path(
-        self, X: Any, y: Any, Cs: Sequence[float], sample_weight: Any = None, *, offset: Any = None
+        self, X: Any, y: Any, Cs: Sequence[float], sample_weight: Any = None, *, offset: Any = None, trials: Any = None
     ) -> tuple[Floats, Floats, list[Certificate]]:
         """Fits at each of `Cs` in turn, each from the last, and leaves the estimator fitted at the last.
 
@@ -275,7 +277,7 @@ class LogisticRegression(LogisticModel):
         {X, y_or_labels}
         Cs : array-like of shape (n_Cs,)
             The values of C. Increasing order is fastest.
-        {sample_weight, offset}
+        {sample_weight, offset, trials}
 
         Returns
         -------
@@ -297,7 +299,7 @@ class LogisticRegression(LogisticModel):
         from margrave.estimators.search import log_axis
 
         with self._limited():
-            task = self._task(X, y, sample_weight=sample_weight, offset=offset).shared()
+            task = self._task(X, y, sample_weight=sample_weight, offset=offset, trials=trials).shared()
             penalties = [self._penalty(self.l1_ratio, C) for C in log_axis("Cs", Cs, 1e-4, 1e4).values.tolist()]
             paths = task.run(partial(self._whole_path, task, penalties), range(task.n_problems))
             steps = [list(solutions) for solutions in zip(*paths, strict=True)]
@@ -358,7 +360,7 @@ class LogisticRegression(LogisticModel):
 
         def solve(k: int) -> Solution[Point]:
             ((targets, offsets),) = task.problem_rows(k).each(lambda rows: (rows.targets, rows.offsets))
-            codes = targets if loss.outputs > 1 else (targets > 0).astype(np.intp)
+            codes = data.codes if loss.outputs > 1 or task.has_trials else (targets > 0).astype(np.intp)
             steps = firth_steps(to_host(data.X), codes, max(2, loss.outputs), data.weights, self.fit_intercept, offsets)
             solution: Solution[Any] = drive(steps, self._stopping(1e-6))
             coef, intercept = solution.point

@@ -104,12 +104,21 @@ class LogisticRegressionCV(SearchingClassifier, LogisticModel):
         self.device = device
 
     @documented
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, *, offset: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        offset: Any = None,
+        trials: Any = None,
+    ) -> Self:
         """Searches the grid, then fits all rows at its best point.
 
         Parameters
         ----------
-        {X, y_or_labels, sample_weight, groups, offset}
+        {X, y_or_labels, sample_weight, groups, offset, trials}
 
         Returns
         -------
@@ -125,7 +134,7 @@ class LogisticRegressionCV(SearchingClassifier, LogisticModel):
         if self.use_legacy_attributes is True:
             raise InputError("use_legacy_attributes=True is not supported: the attributes have their new shapes only.")
         with self._limited():
-            task = self._task(X, y, sample_weight=sample_weight, offset=offset)
+            task = self._task(X, y, sample_weight=sample_weight, offset=offset, trials=trials)
             axes = [Axis(self._l1_ratios()), self._C_axis()]
             search = LinearSearch(self, task, groups, self._path, self._penalty)
             grid, self.search_ = search.run(axes)

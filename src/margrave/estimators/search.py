@@ -16,6 +16,7 @@ from margrave.errors import InputError
 from margrave.estimators.aligning import gathered, predicted_beside
 from margrave.estimators.base import CertifiedClassifier
 from margrave.estimators.calibration import platt_calibration, rescaled_log_loss
+from margrave.estimators.counts import expanded
 from margrave.estimators.folds import Fold
 from margrave.estimators.inputs import TrainingSet
 from margrave.estimators.weightless import Widening
@@ -63,12 +64,12 @@ class SearchingClassifier(CertifiedClassifier):
     fit_intercept: bool
 
     @documented
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, trials: Any = None) -> float:
         """The fitted model's score by `scoring`, or the share of rows predicted right if that is None.
 
         Parameters
         ----------
-        {X_new, y_or_labels, sample_weight, offset_new}
+        {X_new, y_or_labels, sample_weight, offset_new, trials_new}
 
         Returns
         -------
@@ -83,14 +84,17 @@ class SearchingClassifier(CertifiedClassifier):
         -0.12
         """
         if self.scoring is None:
-            return super().score(X, y, sample_weight, offset=offset)
+            return super().score(X, y, sample_weight, offset=offset, trials=trials)
         from sklearn.metrics import get_scorer
 
         model: Any
-        if is_dask(X) and isinstance(self.scoring, str):
+        if isinstance(self.scoring, str) and (is_dask(X) or trials is not None):
             # As in the search, the scores stand in for X, which may be too large to gather.
-            X, y, sample_weight = predicted_beside(self, ["_scores"], X, y, sample_weight, offset=offset)
+            found = predicted_beside(self, ["_scores"], X, y, sample_weight, trials, offset=offset)
+            X, y, sample_weight = self._labelled(*found)
             model = _FoldModel(replace(self.scorer_, machine=_Identity()))
+        elif trials is not None:
+            raise InputError("score takes trials only where scoring is a name or None.")
         elif offset is not None:
             X, y, sample_weight, offset = gathered(X, y, sample_weight, offset)
             X = self._features(X)
@@ -193,7 +197,11 @@ class Ledger:
 
     def _score(self, scores: Floats, rows: Ints, machine: Callable[[], Machine]) -> float:
         data, codes = self.data, self.data.codes[rows]
-        labelled = codes, data.weights[rows], len(data.classes), self.scheme
+        weights, own_weights = data.weights[rows], data.sample_weights[rows]
+        if codes.dtype.kind == "f":  # Shares of successes.
+            codes, positions, weights = expanded(codes, weights)
+            scores, rows, own_weights = scores[positions], rows[positions], weights / data.class_weights[codes]
+        labelled = codes, weights, len(data.classes), self.scheme
         if self._scoring is None and self._probability is not None:
             return -rescaled_log_loss(scores, *labelled)
         calibration = platt_calibration(scores, *labelled) if self._probability else None
@@ -201,8 +209,7 @@ class Ledger:
             calibration = identity_calibration(scores.shape[1])
         scorer = Scorer(data.classes, _Identity(), self.scheme, calibration)
         if self._scoring in (None, "neg_log_loss") and calibration is not None:
-            weights = data.weights if self._scoring is None else data.sample_weights
-            return -_log_loss(scorer, scores, codes, weights[rows])
+            return -_log_loss(scorer, scores, codes, weights if self._scoring is None else own_weights)
 
         from sklearn.metrics import get_scorer
 
@@ -211,7 +218,7 @@ class Ledger:
         offsets = None if self._offsets is None else self._offsets[rows]
         model = _FoldModel(scorer) if X is scores else _FoldModel(replace(scorer, machine=machine()), offsets)
         y = codes if data.multilabel else data.classes[codes]
-        weighted = {} if (data.sample_weights == 1).all() else {"sample_weight": data.sample_weights[rows]}
+        weighted = {} if (data.sample_weights == 1).all() else {"sample_weight": own_weights}
         return float(get_scorer(self._scoring)(model, X, y, **weighted))
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import entr, gammaln
 
 from margrave.arrays import Features, Floats, Ints
 from margrave.errors import InputError
@@ -45,6 +46,7 @@ class Design:
     weight_type: str | None = None  # "frequency" or "sampling"; None leaves it to the kind of errors
     class_factors: Floats | None = None  # the part of each row's weight that is its class's, where known
     offsets: Floats | None = None  # (rows, outputs)
+    trials: Floats | None = None  # With these, the codes are shares of successes.
 
     @property
     def machine(self) -> LinearMachine:
@@ -55,6 +57,20 @@ class Design:
     @property
     def calibrated(self) -> bool:
         return self.scorer.calibration is not None and bool((self.scorer.calibration != (1, 0)).any())
+
+    @property
+    def total_weights(self) -> Floats:
+        """Of all of each row's trials."""
+        return self.weights if self.trials is None else self.weights * self.trials
+
+    def saturated(self) -> tuple[float, float]:
+        """Of a model that fits each row's share: twice its loss, and that less twice the log binomial coefficients."""
+        if self.trials is None:
+            return 0.0, 0.0
+        shares, trials = np.stack([1 - self.codes, self.codes]), self.trials
+        loss = float(self.total_weights @ entr(shares).sum(axis=0))
+        orderings = float(self.weights @ (gammaln(trials + 1) - gammaln(shares * trials + 1).sum(axis=0)))
+        return 2 * loss, 2 * (loss - orderings)
 
     def is_reference(self, feature: int) -> bool:
         return self.references.get(feature) == feature
@@ -85,9 +101,11 @@ class Design:
         decisions = self.scorer.decisions(self.machine.scores(self.X) + (0 if self.offsets is None else self.offsets))
         if self.codes.ndim == 2:
             logs = self.scorer.log_probabilities(np.where(self.codes, decisions, -decisions)).sum(axis=1)
+        elif self.trials is not None:
+            logs = (self.scorer.log_probabilities(decisions) * np.c_[1 - self.codes, self.codes]).sum(axis=1)
         else:
             logs = self.scorer.log_probabilities(decisions)[np.arange(len(decisions)), self.codes]
-        return float(-2 * self.weights @ logs)
+        return float(-2 * self.total_weights @ logs) - self.saturated()[0]
 
     def readable_map(self) -> sp.csr_array:
         """Turns (intercept, coefficients) into the columns' own units, with each level against its reference."""
@@ -115,32 +133,44 @@ class Design:
 
 
 def design_of(
-    estimator: Any, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None
+    estimator: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    groups: Any = None,
+    offset: Any = None,
+    trials: Any = None,
 ) -> Design:
-    from margrave.estimators.inputs import features  # brings in scikit-learn, as did the estimator
+    from margrave.estimators.counts import checked_counts  # These bring in scikit-learn, as did the estimator.
+    from margrave.estimators.inputs import features
 
     scorer = getattr(estimator, "scorer_", None)
     if not isinstance(scorer, Scorer):
         raise InputError(f"summarize needs a fitted Margrave model, and this {type(estimator).__name__} is not one.")
-    X, y, sample_weight, groups, offset = gathered(X, y, sample_weight, groups, offset)
+    X, y, sample_weight, groups, offset, trials = gathered(X, y, sample_weight, groups, offset, trials)
     X, y = features(estimator, X, reset=False), label_array(y)
     if len(y) != X.shape[0] or (y.ndim == 2) != (scorer.scheme == "multilabel"):
         raise InputError(f"y has shape {y.shape}, which does not fit this model and {X.shape[0]} rows of X.")
     offsets = estimator._offsets(offset, len(y))
     weights, clusters = row_weights(sample_weight, len(y)), group_codes(groups, len(y))
     weights, class_factors = np.ones(len(y)) if weights is None else weights, None
+    if trials is not None:
+        if estimator.class_weight is not None:
+            raise InputError("summarize takes no trials with class_weight. Give successes and failures a row each.")
+        y, trials = checked_counts(y, trials, len(y), len(scorer.classes))
+        weights = weights * (trials > 0)
     if estimator.class_weight is not None:
         labels, codes = encode_labels(y)
         class_factors = class_weights(estimator.class_weight, labels, codes, weights)[codes]
         weights = weights * class_factors
     if not (kept := weights > 0).all():
         X, y, weights = X[kept], y[kept], weights[kept]
-        optional = clusters, class_factors, offsets
-        clusters, class_factors, offsets = (None if values is None else values[kept] for values in optional)
+        optional = clusters, class_factors, offsets, trials
+        clusters, class_factors, offsets, trials = (None if values is None else values[kept] for values in optional)
     scorer = without_weightless(scorer)
     if offsets is not None and len(scorer.classes) < len(estimator.classes_):
         raise InputError("offset does not apply to a model with a class of weight 0.")
-    codes = y.astype(np.intp) if y.ndim == 2 else codes_of(y, scorer.classes)
+    codes = y if trials is not None else y.astype(np.intp) if y.ndim == 2 else codes_of(y, scorer.classes)
 
     names = getattr(estimator, "feature_names_in_", [f"x{position}" for position in range(X.shape[1])])
     firth = getattr(estimator, "firth", False)
@@ -164,4 +194,5 @@ def design_of(
         clusters=clusters,
         class_factors=class_factors,
         offsets=offsets,
+        trials=trials,
     )

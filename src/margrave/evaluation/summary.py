@@ -39,6 +39,7 @@ def summarize(
     *,
     sample_weight: Any = None,
     offset: Any = None,
+    trials: Any = None,
     groups: Any = None,
     weight_type: str | None = None,
     robust: bool = False,
@@ -59,7 +60,7 @@ def summarize(
         Their labels. None leaves a table model to find them in X.
     sample_weight : array-like of shape (n_samples,), default=None
         The weights that it was fitted with.
-    {offset_new}
+    {offset_new, trials_new}
     groups : array-like of shape (n_samples,), default=None
         Each row's cluster, for cluster-robust errors.
     weight_type : {"frequency", "sampling"}, default=None
@@ -85,10 +86,10 @@ def summarize(
     (3.0, 0.023)
     """
     if hasattr(model, "design"):
-        refuse_for_tables(offset=offset)
+        refuse_for_tables(offset=offset, trials=trials)
         design = model.design(X, y, sample_weight, *(() if groups is None else (groups,)))
     else:
-        design = design_of(model, X, y, sample_weight, groups, offset)
+        design = design_of(model, X, y, sample_weight, groups, offset, trials)
     if weight_type is not None:
         design = replace(design, weight_type=weight_type)
     return summarize_design(design, robust, firth, confidence)
@@ -176,7 +177,7 @@ def _without_tests(design: Design, confidence: float) -> Summary:
 def _with_tests(design: Design, robust: bool, firth: bool, confidence: float) -> Summary:
     order = np.argsort([design.is_reference(feature) for feature in range(len(design.names))], kind="stable")
     likelihood = Likelihood(
-        design.X, design.codes, len(design.classes), design.weights, design.fit_intercept, design.offsets, order
+        design.X, design.codes, len(design.classes), design.total_weights, design.fit_intercept, design.offsets, order
     )
     functions = block_diag(*[design.readable_map() @ likelihood.to_model()] * likelihood.outputs)
     if firth:
@@ -193,6 +194,9 @@ def _with_tests(design: Design, robust: bool, firth: bool, confidence: float) ->
             "(firth=True, or --firth) gives one."
         )
     notes += [f"{design.names[feature]!r} is {reason}." for feature, reason in redundant.items()]
+    # As in R, the deviance of counts is measured from the saturated model, and their likelihood is the binomial's.
+    saturated, at_saturation = design.saturated()
+    deviance = found.deviance - saturated
     summary = Summary(
         "firth" if firth else "maximum likelihood",
         design.classes,
@@ -200,8 +204,8 @@ def _with_tests(design: Design, robust: bool, firth: bool, confidence: float) ->
         confidence,
         robust,
         tuple(line for line in lines if design.fit_intercept or line.term != INTERCEPT or line.coef),
-        deviance=found.deviance,
-        null_deviance=found.null_deviance,
+        deviance=deviance,
+        null_deviance=found.null_deviance - saturated,
         separated=separated,
         redundant=tuple(design.names[feature] for feature in redundant),
         notes=(*notes, *_baseline_note(design), *_error_notes(design, robust)),
@@ -212,8 +216,8 @@ def _with_tests(design: Design, robust: bool, firth: bool, confidence: float) ->
     df, statistic = parameters - likelihood.outputs * design.fit_intercept, max(found.lr_statistic, 0)
     return replace(
         summary,
-        aic=found.deviance + 2 * parameters,
-        bic=found.deviance + math.log(design.weights.sum()) * parameters,
+        aic=deviance + at_saturation + 2 * parameters,
+        bic=deviance + at_saturation + math.log(design.weights.sum()) * parameters,
         lr_statistic=statistic,
         lr_df=df,
         lr_p_value=float(chdtrc(df, statistic)) if df else 1.0,
@@ -243,9 +247,11 @@ def _spread(design: Design, likelihood: Likelihood, chances: Floats) -> Floats:
         count = int(design.clusters.max()) + 1
         return likelihood.cluster_spread(chances, design.clusters) * (count / (count - 1))
     if design.weight_type == "sampling":
-        return likelihood.gradient_spread(chances, design.weights**2)
+        return likelihood.gradient_spread(chances, design.total_weights**2)
     factors = 1.0 if design.class_factors is None else design.class_factors
-    return likelihood.gradient_spread(chances, design.weights * factors)
+    return likelihood.gradient_spread(
+        chances, design.total_weights * (factors if design.trials is None else design.trials)
+    )
 
 
 def _has_likelihood(design: Design) -> bool:

@@ -50,7 +50,10 @@ class Likelihood:
         offsets: Floats | None,
         order: Ints | None = None,
     ) -> None:
-        """`offsets` are as in `LocalRows`. Of columns that determine each other, the last in `order` is left out."""
+        """`offsets` are as in `LocalRows`. The `codes` of two classes may be shares of the second, for counts.
+
+        Of columns that determine each other, the last in `order` is left out.
+        """
         self.offsets = offsets if offsets is None or n_classes == 2 else offsets[:, 1:] - offsets[:, :1]
         self.weights, self.outputs, self.size = weights, n_classes - 1, X.shape[1] + 1
         if self.outputs * self.size > MOST_PARAMETERS:
@@ -58,7 +61,9 @@ class Likelihood:
                 f"Standard errors and Firth's method take at most {MOST_PARAMETERS:,} coefficients, but this model has "
                 f"{self.outputs * self.size:,}. Use fewer columns, or a penalty."
             )
-        self._observed = codes == np.arange(n_classes)[:, None]
+        self._observed = (
+            np.stack([1 - codes, codes]) if codes.dtype.kind == "f" else codes == np.arange(n_classes)[:, None]
+        )
         self._class_totals = self._observed @ self.weights
         self._centre, self._scale = _centre_and_scale(X, fit_intercept)
         self._signs = 2.0 * codes - 1 if n_classes == 2 else None
@@ -123,7 +128,7 @@ class Likelihood:
         totals = chances.sum(axis=0)
         loss = self.weights @ (np.log(totals) - (scores * self._observed).sum(axis=0))
         chances /= totals
-        chances *= self._observed | (chances > _RULED_OUT)
+        chances *= (self._observed > 0) | (chances > _RULED_OUT)
         return float(loss), chances
 
     def null_loss(self) -> float:
@@ -177,7 +182,7 @@ class Likelihood:
                 scores += self.offsets[rows]
             loss, slopes = Logistic().evaluate(scores, signs[rows], self.weights[rows], curvature[rows])
             if curvature[rows].min() < _RULED_OUT:
-                certain = (curvature[rows] < _RULED_OUT) & (scores * signs[rows, None] > 0)
+                certain = (curvature[rows] < _RULED_OUT) & (np.sign(scores) == signs[rows, None])
                 slopes[certain] = curvature[rows][certain] = 0
             return loss, slopes
 
@@ -199,6 +204,8 @@ class Likelihood:
         return slopes, leverage
 
     def _residuals(self, chances: Floats) -> Floats:
+        if self.outputs == 1:
+            return np.asarray(chances[1:] * self._observed[0] - chances[0] * self._observed[1])
         wrong = chances * ~self._observed
         return np.asarray(wrong[1:] - self._observed[1:] * wrong.sum(axis=0))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from margrave.arrays import Floats
 from margrave.problems.linear.loss_loops import ROUNDING
-from margrave.problems.linear.losses import Loss
+from margrave.problems.linear.losses import Binomial, Loss
 from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.rows import Fit, LocalRows
 
@@ -51,6 +51,9 @@ def dual_bound(
     bound = penalty.lower_bound(value, correlations)
     if bound >= enough:
         return bound
+    if isinstance(loss, Binomial):
+        # Where the model fits every share, the slopes are all rounding error, and the best dual point is 0.
+        bound = max(bound, rows.dual_value(loss, np.zeros_like(duals), weights))
     # Without a penalty, or beside huge columns, rounding alone would spoil the bound. Allow for it, at its price.
     noise = rounding_noise(rows, duals)
     price = float((noise * np.abs(coefficients[:-1])).sum())

@@ -42,10 +42,11 @@ def logistic(scores: Floats, signs: Floats, weights: Floats, curvature: Floats) 
     flat_scores, flat_slopes, flat_curvature = scores.reshape(-1), slopes.reshape(-1), curvature.reshape(-1)
     total = 0.0
     for i in range(len(signs)):
-        margin, odds = signs[i] * flat_scores[i], flat_slopes[i]
-        likelier = 1 / (1 + odds)
-        total += weights[i] * (max(-margin, 0.0) + _log1p(odds))
-        flat_slopes[i] = -signs[i] * weights[i] * (odds * likelier if margin > 0 else likelier)
+        side, odds = math.copysign(1.0, flat_scores[i]), flat_slopes[i]
+        # The share of the row's trials that fell on the less likely side: 0 or 1, unless it is a count.
+        wrong, likelier = (1 - side * signs[i]) / 2, 1 / (1 + odds)
+        total += weights[i] * (wrong * abs(flat_scores[i]) + _log1p(odds))
+        flat_slopes[i] = side * weights[i] * ((wrong - (1 - wrong) * odds) * likelier)
         flat_curvature[i] = odds * likelier * likelier
     return total, slopes
 

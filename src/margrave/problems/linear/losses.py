@@ -88,13 +88,26 @@ class Logistic(Loss):
         return loops.logistic(scores, targets, weights, curvature)
 
     def dual_value(self, duals: Floats, targets: Array, weights: Floats) -> float:
-        wrong = np.abs(duals[:, 0]) / np.maximum(weights, _TINY)
-        right = np.log1p(-np.minimum(wrong, 1 - 2e-16))
-        return float(weights @ (_entropy(wrong) - (1 - wrong) * right))
+        return _binary_entropy(np.abs(duals[:, 0]) / np.maximum(weights, _TINY), weights)
 
     def best_constant(self, class_totals: Floats) -> Floats:
         totals = np.maximum(class_totals, 1e-18 * class_totals.sum())
         return np.log(totals[1:] / totals[0])
+
+
+@dataclass(frozen=True)
+class Binomial(Logistic):
+    """Its targets lie from -1 to 1: each is the mean sign of a row's trials."""
+
+    def dual_value(self, duals: Floats, targets: Array, weights: Floats) -> float:
+        rarer = (1 - np.abs(targets)) / 2 - np.copysign(1, targets) * duals[:, 0] / np.maximum(weights, _TINY)
+        return _binary_entropy(rarer, weights)
+
+    def class_totals(self, targets: Array, weights: Floats) -> Floats:
+        return np.array([weights @ (1 - targets), weights @ (1 + targets)]) / 2
+
+    def nearest_dual(self, duals: Floats, targets: Array, weights: Floats) -> Floats:
+        return np.asarray(np.clip(duals[:, 0], -weights * (1 + targets) / 2, weights * (1 - targets) / 2))[:, None]
 
 
 @dataclass(frozen=True)
@@ -196,6 +209,10 @@ class Softmax(Loss):
 
 
 _TINY = 1e-300
+
+
+def _binary_entropy(shares: Floats, weights: Floats) -> float:
+    return float(weights @ (_entropy(shares) - (1 - shares) * np.log1p(-np.minimum(shares, 1 - 2e-16))))
 
 
 def _entropy(shares: Floats) -> Floats:

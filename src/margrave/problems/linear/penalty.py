@@ -53,7 +53,7 @@ class Penalty:
         largest = float(correlations.max(initial=0))
         if largest <= self.l1:
             return dual_value
-        # The dual value is concave and 0 at 0, so shrinking the point to fit costs at most its share.
+        # The dual value is concave and at least 0 at 0, so shrinking the point to fit costs at most its share.
         shrunk = dual_value * self.l1 / largest
         if not self.l2:
             return shrunk

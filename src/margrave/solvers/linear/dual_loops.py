@@ -5,6 +5,8 @@ column, and `lanes` the factor by which a lane overstates its changes. `ease` is
 `offsets` is empty, or flat. `gains` receives how much each row's visit gained.
 """
 
+import math
+
 import numpy as np
 
 from margrave.arrays import Floats, Ints
@@ -72,7 +74,9 @@ def visit_binary(
             for entry in range(starts[i], stops[i]):
                 score += coefficients[indices[entry]] * values[entry]
                 norm += values[entry] * values[entry]
-        old, margin, stiffness = signs[i] * shares[i], signs[i] * score, relaxation * pulls[i] * norm
+        # A row of counts starts from its share of the rarer outcome, where a plain row starts from 0.
+        sign, rarer = math.copysign(1.0, signs[i]), (1 - abs(signs[i])) / 2
+        old, margin, stiffness = rarer + sign * shares[i], sign * score, relaxation * pulls[i] * norm
         if softness == LOGISTIC:
             wanted = 1 / (1 + np.exp(margin))
             curvature = (wanted + old) / 2 * (1 - (wanted + old) / 2)
@@ -91,8 +95,8 @@ def visit_binary(
                 order[position] = -1
         gains[i] = pulls[i] * (new - old) * slope
         if new != old:
-            shares[i] = signs[i] * new
-            change = signs[i] * (new - old) * pulls[i] * lanes
+            shares[i] = sign * (new - rarer)
+            change = sign * (new - old) * pulls[i] * lanes
             intercept += constant * change
             if len(ease):
                 for entry in range(starts[i], stops[i]):
