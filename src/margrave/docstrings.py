@@ -53,6 +53,9 @@ penalty : {"auto", "l1", "l2", "elasticnet", None}, default="auto"
     "penalty_svm": """
 penalty : {"l2", "l1"}, default="l2"
     The penalty ½‖w‖², or ‖w‖₁, which gives exact zeros and needs the squared hinge.""",
+    "penalty_factor": """
+penalty_factor : float or array-like of shape (n_features,), default=None
+    Multiplies the whole penalty on each column's coefficients, as given. 0 leaves a column free. None means 1.""",
     "loss": """
 loss : {"squared_hinge", "hinge"}, default="squared_hinge"
     The loss. The hinge gives the textbook SVM.""",

@@ -60,8 +60,8 @@ def drawn_case(seed, uses, n=90, p=6, classes=2, density=0.7):
     return Case(X, y, per_row, parameters)
 
 
-def objective_and_optimum(model, case):
-    """The objective at the model's coefficients, and at Clarabel's, which is no lower than the optimum."""
+def objective_and_optimum(model, case, optimum=None):
+    """The objective at the model's coefficients, and at Clarabel's, which is no lower than the `optimum`."""
     X, y, outputs, n = case.X, case.y, len(model.coef_), len(case.y)
     coef, intercept = cp.Variable((X.shape[1], outputs)), cp.Variable((1, outputs))
     scores = X @ coef + np.full((n, 1), float(model.fit_intercept)) @ intercept
@@ -84,9 +84,10 @@ def objective_and_optimum(model, case):
         for sign, side in ((-1, low), (1, high))
         if np.isfinite(side).any()
     ]
-    cp.Problem(cp.Minimize(total), limits).solve(cp.CLARABEL, canon_backend=cp.SCIPY_CANON_BACKEND)
-    coef.value = np.clip(coef.value, low, high)
-    optimum = total.value
+    if optimum is None:
+        cp.Problem(cp.Minimize(total), limits).solve(cp.CLARABEL, canon_backend=cp.SCIPY_CANON_BACKEND)
+        coef.value = np.clip(coef.value, low, high)
+        optimum = total.value
     assert np.array_equal(np.clip(model.coef_.T, low, high), model.coef_.T)
     coef.value, intercept.value = model.coef_.T, model.intercept_[None]
     return total.value, optimum

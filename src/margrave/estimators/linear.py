@@ -16,6 +16,7 @@ from margrave.errors import InputError
 from margrave.estimators.base import CertifiedClassifier
 from margrave.estimators.linear_task import LinearTask, machine_of
 from margrave.estimators.offsets import checked_offsets
+from margrave.estimators.parameters import per_column
 from margrave.problems.linear.losses import HINGE, Hinge, Loss
 from margrave.problems.linear.partitioned import PartitionedRows
 from margrave.problems.linear.penalty import Penalty
@@ -34,6 +35,7 @@ class LinearClassifier(CertifiedClassifier):
     _multilabel = False
     _shows_sparse = False
     fit_intercept: bool
+    penalty_factor: Any
 
     @property
     def coef_(self) -> Floats:
@@ -128,6 +130,15 @@ class LinearClassifier(CertifiedClassifier):
         """For two classes."""
         raise NotImplementedError
 
+    def _penalty_of(self, C: float, l1_ratio: float) -> Penalty:
+        """Once the task is made, which counts the columns."""
+        if self.penalty_factor is None:
+            return Penalty.of(C, l1_ratio)
+        factors = per_column("penalty_factor", self.penalty_factor, self.n_features_in_)
+        if not (np.isfinite(factors) & (factors >= 0)).all():
+            raise InputError("penalty_factor must hold finite numbers that are not negative.")
+        return Penalty.of(C, l1_ratio, factors)
+
     def _solve(self, task: LinearTask, penalty: Penalty, starts: Sequence[Point] | None = None) -> Solutions:
         """A solution for each of the task's problems."""
         if task.n_problems > 1:
@@ -143,8 +154,9 @@ class LinearClassifier(CertifiedClassifier):
     ) -> Iterator[Solution[Point]]:
         loss = task.loss(self._loss())
         stopping = self._stopping(1e-4 if loss == HINGE else 1e-6, *task.listeners)
-        if task.has_offset and isinstance(loss, Hinge) and any(penalty.absent for penalty in penalties):
-            raise InputError("A hard margin (C=inf) takes no offset.")
+        general = task.has_offset or self.penalty_factor is not None
+        if general and isinstance(loss, Hinge) and any(penalty.absent for penalty in penalties):
+            raise InputError("A hard margin (C=inf) takes no offset or penalty_factor.")
         rows = task.problem_rows(number)
         may_not_vary = task.scheme == "multilabel" or (task.has_trials and task.is_fold) or not task.class_weights.all()
         if may_not_vary and rows.has_intercept and not (totals := rows.class_totals(loss)).all():

@@ -46,7 +46,7 @@ class LinearSVM(LinearClassifier, SupportVectorMachine):
     def _penalty(self, C: float) -> Penalty:
         if self.penalty == "l1" and math.isinf(C):
             raise InputError("A hard margin (C=inf) needs penalty='l2'.")
-        return Penalty.of(C, float(self.penalty == "l1"))
+        return self._penalty_of(C, float(self.penalty == "l1"))
 
     def _finish_svm(self, task: LinearTask, solutions: Solutions, held_out: Floats | None) -> None:
         """`held_out` scores, where given, calibrate the probabilities."""
@@ -90,7 +90,7 @@ class LinearSVC(LinearSVM):
     Parameters
     ----------
     {penalty_svm, loss, dual, tol_linear, C_svm, multi_class_linear, fit_intercept, intercept_scaling, class_weight}
-    {verbose, random_state, max_iter_linear, probability, device}
+    {verbose, random_state, max_iter_linear, probability, device, penalty_factor}
 
     Attributes
     ----------
@@ -121,6 +121,7 @@ class LinearSVC(LinearSVM):
         max_iter: int | None = None,
         probability: bool = False,
         device: str | None = None,
+        penalty_factor: Any = None,
     ) -> None:
         self.penalty = penalty
         self.loss = loss
@@ -136,6 +137,7 @@ class LinearSVC(LinearSVM):
         self.max_iter = max_iter
         self.probability = probability
         self.device = device
+        self.penalty_factor = penalty_factor
 
     @documented
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, offset: Any = None) -> Self:

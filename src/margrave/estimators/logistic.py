@@ -66,7 +66,7 @@ class LogisticModel(LinearClassifier):
     def _penalty(self, l1_ratio: float | None, C: float) -> Penalty:
         """`penalty`, where it is given, overrules the numbers."""
         ratio = {"l1": 1.0, "l2": 0.0}.get(self.penalty or "", l1_ratio or 0.0)
-        return Penalty.of(math.inf if self.penalty is None else C, ratio)
+        return self._penalty_of(math.inf if self.penalty is None else C, ratio)
 
     def _finish_logistic(self, task: LinearTask, solutions: Solutions) -> None:
         self.separated_features_ = np.unique([j for s in solutions for j in s.point.separating]).astype(np.intp)
@@ -79,9 +79,10 @@ class LogisticModel(LinearClassifier):
         names = getattr(self, "feature_names_in_", None)
         named = [f"column {j}" if names is None else str(names[j]) for j in self.separated_features_[:_COLUMNS_NAMED]]
         more = len(self.separated_features_) - len(named)
+        remedy = "a finite C, or firth=True" if self.penalty_factor is None else "a penalty_factor above 0 for them"
         message = (
             f"The classes are separated by {', '.join(named)}{f' and {more} more' if more else ''}, so the "
-            "unpenalised estimate is infinite and the large coefficients are arbitrary. Use a finite C, or firth=True."
+            f"unpenalised estimate is infinite and the large coefficients are arbitrary. Use {remedy}."
         )
         return warnings.warn(message, SeparationWarning, stacklevel=7)
 
@@ -113,7 +114,7 @@ class LogisticRegression(LogisticModel):
         The step of "gd" on the mean loss. None takes one that is sure to work. Other solvers refuse it.
     firth : bool, default=False
         Whether to fit Firth's bias-reduced estimate, which is finite under separation. It replaces the penalty.
-    {device}
+    {device, penalty_factor}
 
     Attributes
     ----------
@@ -160,6 +161,7 @@ class LogisticRegression(LogisticModel):
         learning_rate: float | None = None,
         firth: bool = False,
         device: str | None = None,
+        penalty_factor: Any = None,
     ) -> None:
         self.penalty = penalty
         self.C = C
@@ -180,6 +182,7 @@ class LogisticRegression(LogisticModel):
         self.learning_rate = learning_rate
         self.firth = firth
         self.device = device
+        self.penalty_factor = penalty_factor
 
     @documented
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, offset: Any = None, trials: Any = None) -> Self:

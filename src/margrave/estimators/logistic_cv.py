@@ -33,7 +33,7 @@ class LogisticRegressionCV(SearchingClassifier, LogisticModel):
     {intercept_scaling, random_state}
     use_legacy_attributes : bool, default=False
         True is refused: the attributes have only the shapes below.
-    {multi_class_logistic, device}
+    {multi_class_logistic, device, penalty_factor}
 
     Attributes
     ----------
@@ -81,6 +81,7 @@ class LogisticRegressionCV(SearchingClassifier, LogisticModel):
         use_legacy_attributes: bool = False,
         multi_class: str = "auto",
         device: str | None = None,
+        penalty_factor: Any = None,
     ) -> None:
         self.Cs = Cs
         self.alphas = alphas
@@ -102,6 +103,7 @@ class LogisticRegressionCV(SearchingClassifier, LogisticModel):
         self.use_legacy_attributes = use_legacy_attributes
         self.multi_class = multi_class
         self.device = device
+        self.penalty_factor = penalty_factor
 
     @documented
     def fit(

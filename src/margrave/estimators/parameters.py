@@ -62,6 +62,14 @@ def numbers(name: str, given: Any) -> Floats:
     raise InputError(f"{name} must hold numbers, got {given!r:.60}.")
 
 
+def per_column(name: str, given: Any, n_columns: int) -> Floats:
+    """(columns, 1), from one number or one for each column."""
+    values = numbers(name, given)
+    if values.shape not in ((), (n_columns,), (1, n_columns)):
+        raise InputError(f"{name} needs one number, or one for each of {n_columns} columns, got shape {values.shape}.")
+    return np.full((1, n_columns), values).T
+
+
 def check_parameters(estimator: Any, rules: dict[str, Rule]) -> None:
     """Checks the common parameters that `estimator` has, and those in `rules`."""
     given = vars(estimator)

@@ -176,6 +176,7 @@ def design_of(
     firth = getattr(estimator, "firth", False)
     given = vars(estimator)
     unpenalised = given.get("C") == math.inf or given.get("alpha") == 0 or given.get("penalty", "l2") in (None, "none")
+    unpenalised |= given.get("penalty_factor") is not None and not np.any(given["penalty_factor"])
     return Design(
         X,
         codes,

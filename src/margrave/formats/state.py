@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 import margrave
 from margrave.errors import InputError
 from margrave.tables.model import TableModel
@@ -36,6 +38,8 @@ class State:
         # The rest of a TableClassifier describes one fit and quotes training rows, which must not travel with a model.
         fitted = {"model_": model.model_} if name == "TableClassifier" else _only_fitted(vars(model))
         parameters = model.get_params(deep=False)
+        if parameters.get("penalty_factor") is not None:  # It may be any array-like, such as a pandas Series.
+            parameters["penalty_factor"] = np.asarray(parameters["penalty_factor"])
         if parameters.get("recipe") is not None:  # The file must stand without the recipe.
             parameters = {key: getattr(model.settings_, key) for key in parameters} | {"recipe": None}
         return cls(name, parameters, fitted)

@@ -1,13 +1,13 @@
 """The second derivative of a linear model's objective, on some rows in this process."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Floats
+from margrave.arrays import Floats, Ints
 from margrave.problems.linear.losses import Loss
 from margrave.problems.linear.rows import LocalRows
 from margrave.runtime.threads import run_all
@@ -18,7 +18,7 @@ class Hessian:
     rows: LocalRows
     loss: Loss
     curvature: Floats
-    ridge: float
+    ridge: Floats | float  # (columns, 1), or one for all
 
     def times(self, direction: Floats) -> Floats:
         curvature, weights = self.curvature, self.rows.weights
@@ -27,6 +27,10 @@ class Hessian:
         )
         product[:-1] += self.ridge * direction[:-1]
         return product
+
+    def on_columns(self, index: Ints) -> "Hessian":
+        ridge = self.ridge[index] if isinstance(self.ridge, np.ndarray) else self.ridge
+        return replace(self, rows=self.rows.with_columns(index), ridge=ridge)
 
     def own_weights(self) -> Floats:
         """(outputs, rows): the row weights of each output's own block."""
@@ -42,7 +46,7 @@ class Hessian:
         assert self.rows.frame is not None
         weight = float(self.loss.total_curvature(self.curvature) @ self.rows.weights) / self.loss.outputs
         weight = max(weight, 1e-30 * self.rows.frame.total_weight)
-        spread = self.rows.frame.scales.variance + self.ridge / weight
+        spread = self.rows.frame.scales.variance + np.ravel(self.ridge) / weight
         return weight, 1 / np.sqrt(np.where(spread > 0, spread, 1.0))
 
     def matrix(self, dtype: Any, rows_each: float = np.inf) -> tuple[Floats, Floats]:
@@ -62,7 +66,7 @@ class Hessian:
             )
             matrix = softmax_matrix(grams, outputs, size, dtype)
         ridges, scales = np.zeros((2, outputs, size))
-        ridges[:, :-1] = self.ridge / weight * scale * scale
+        ridges[:, :-1] = np.ravel(self.ridge) / weight * scale * scale
         scales[:, :-1], scales[:, -1] = scale, 1
         matrix.reshape(-1)[:: len(matrix) + 1] += ridges.reshape(-1)
         return matrix, scales.reshape(-1) / np.sqrt(weight)

@@ -252,14 +252,21 @@ class LocalRows(Rows):
         assert self.known_leverage is not None
         return self.known_leverage
 
-    @cached_property
-    def row_gram(self) -> tuple[Floats, Floats]:
-        """Column scales, and the products of the rows under them. Columns that would drown the others are shrunk."""
+    def row_gram(self, factors: Floats) -> tuple[Floats, Floats]:
+        """Column scales that even out these penalty factors, and the products of the rows under them.
+
+        Columns that would drown the others, as free ones would, are shrunk. The last answer is kept.
+        """
         assert self.frame is not None
-        spread = np.sqrt(self.frame.scales.variance)
-        ceiling = 1e3 * np.median(spread[spread > 0]) if spread.any() else 1.0
-        scale = ceiling / np.maximum(spread, ceiling)
-        return scale, self.design.matrix.row_gram(scale)
+        known: tuple[Floats, Floats, Floats] | None = vars(self).get("_row_gram")
+        if known is None or (np.abs(known[0] - factors) > 1e-12 * factors).any():
+            spread = np.sqrt(self.frame.scales.variance)
+            roots = np.where(spread > 0, np.sqrt(factors), 1.0)
+            usual = spread * roots > 0
+            ceiling = 1e3 * np.median(spread[usual] / roots[usual]) if usual.any() else 1.0
+            scale = ceiling / np.maximum(spread, ceiling * roots)
+            known = vars(self)["_row_gram"] = factors, scale, self.design.matrix.row_gram(scale)
+        return known[1:]
 
     @property
     def pass_cost(self) -> float:

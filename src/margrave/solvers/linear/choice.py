@@ -29,7 +29,6 @@ from margrave.solvers.linear.newton_cg import newton_cg
 from margrave.solvers.linear.pilot import pilot_start, tightened_start
 from margrave.solvers.linear.proximal_newton import model_sample_size, proximal_newton
 from margrave.solvers.linear.quasi_newton import quasi_newton
-from margrave.solvers.linear.separation import stopping_at_separation
 from margrave.solvers.linear.small_newton import is_small, small_newton
 from margrave.solvers.linear.surrogate import surrogate_steps
 
@@ -41,12 +40,11 @@ _SMALLEST_VALUE = 1e-140
 
 
 def best_steps(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
-    if problem.penalty.absent:
-        problem = problem.centred()
+    """Where the penalty leaves columns free, the rows must be centred."""
+    if problem.penalty.leaves_free:
         _refuse_underflow(problem)
-        if isinstance(problem.loss, Hinge):
-            return hard_margin(problem.rows, tolerance, _smooth, _hinge)
-        return stopping_at_separation(problem, _smooth(problem, start, tolerance), tolerance)
+    if problem.penalty.absent and isinstance(problem.loss, Hinge):
+        return hard_margin(problem.rows, tolerance, _smooth, _hinge)
     if problem.penalty.l1:
         problem = problem.centred()
         return _lasso(problem, start or tightened_start(problem, _lasso), tolerance)
@@ -73,7 +71,7 @@ def _smooth(problem: LinearProblem, start: Point | None, tolerance: float) -> It
         if reached is None:
             return
         here = reached
-    elif not isinstance(problem.rows, LocalRows) and math.isfinite(price) and problem.penalty.l2:
+    elif not isinstance(problem.rows, LocalRows) and math.isfinite(price) and problem.penalty.strongly_convex:
         here = yield from surrogate_steps(problem, here, size)
     yield from quasi_newton(problem, here, tolerance, factored=math.isfinite(price))
 
@@ -106,15 +104,17 @@ def _price(problem: LinearProblem) -> float:
 
 def _suits_dual_ascent(problem: LinearProblem, factor_is_dear: bool) -> bool:
     rows = problem.rows
-    if not (problem.penalty.l2 and isinstance(rows, LocalRows) and isinstance(rows.design.matrix, SparseMatrix)):
+    if not (isinstance(rows, LocalRows) and isinstance(rows.design.matrix, SparseMatrix)):
         return False
-    return factor_is_dear or rows.n_columns > rows.count > _FEW_ROWS
+    # It would not notice that a free column separates the classes, which only a hinge can ignore.
+    suits = problem.penalty.l2 > 0 if isinstance(problem.loss, Hinge) else problem.penalty.strongly_convex
+    return suits and (factor_is_dear or rows.n_columns > rows.count > _FEW_ROWS)
 
 
 def _refuse_underflow(problem: LinearProblem) -> None:
     """A penalty makes such a column irrelevant. Without one it matters as much as any other."""
     peak = problem.frame.scales.peak
-    tiny = np.flatnonzero((peak > 0) & (peak < _SMALLEST_VALUE))
+    tiny = np.flatnonzero((peak > 0) & (peak < _SMALLEST_VALUE) & problem.penalty.free(len(peak)))
     if len(tiny):
         raise InputError(
             f"Column {tiny[0]} of X is at most {peak[tiny[0]]:.3g}, and its squares underflow. Rescale it."

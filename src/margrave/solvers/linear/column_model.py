@@ -5,7 +5,6 @@ after each sweep, the columns that gained most for their length are swept again 
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from itertools import count, islice
 
@@ -14,6 +13,7 @@ import numpy as np
 from margrave.arrays import Bools, Floats, Ints
 from margrave.matrices.sparse import SparseMatrix
 from margrave.problems.linear.hessian import Hessian
+from margrave.problems.linear.penalty import Penalty
 from margrave.runtime.jit import kernel
 from margrave.runtime.threads import raise_if_cancelled, run_all
 from margrave.solvers.linear import preconditioners
@@ -42,6 +42,7 @@ class ColumnModel(QuadraticModel):
         assert rows.frame is not None
         self._hessian, self._index, self._columns = hessian, index, columns
         self._centre, self._constant = rows.design.centre[index], rows.design.constant
+        self._ridge = np.broadcast_to(hessian.ridge, (rows.n_columns, 1))[index]
         self._lengths = columns.arrays[1] - columns.arrays[0]
         mean_squares = rows.frame.scales.variance[index] + self._centre**2
         self._reach = (
@@ -62,33 +63,33 @@ class ColumnModel(QuadraticModel):
             moves = hessian.loss.curve(hessian.curvature, hessian.rows.weights, changes)
             sums = np.einsum("ik->k", moves)
             raw = np.concatenate(run_all(lambda block: block[1].times(moves), columns.blocks))
-            product[used], product[-1] = raw - centre[:, None] * sums + hessian.ridge * coef, self._constant * sums
+            product[used], product[-1] = raw - centre[:, None] * sums + self._ridge[used] * coef, self._constant * sums
             return product if free is None else free * product
 
         return times
 
     def inverse_on(self, free: Bools) -> Operator:
-        ridge = self._hessian.ridge
+        ridge = self._ridge
         diagonal = preconditioners.by_moments(self._moments, self._totals, self._centre, self._constant, ridge, 1.0)
         return lambda residual: free * diagonal(free * residual)
 
-    def minimise(self, start: Floats, gradient: Floats, l1: float, slack: float | None = None) -> Floats:
+    def minimise(self, start: Floats, gradient: Floats, penalty: Penalty, slack: float | None = None) -> Floats:
         point, first_gain = start, 0.0
         for attempt in range(_ROUNDS):
             target = point.copy()
-            sweeps = self._sweeps(target, gradient, l1, start)
+            sweeps = self._sweeps(target, gradient, penalty, start)
             for gain, worst in islice(sweeps, _ROUGH_SWEEPS if slack is None else _FINE_SWEEPS):
                 first_gain = first_gain or gain
                 finished = gain <= _ROUGH_GAIN * first_gain if slack is None else worst <= slack
                 if finished:
                     return target
-            point, gradient = target, self.move(point, gradient, target, l1)[1]
+            point, gradient = target, self.move(point, gradient, target, penalty)[1]
             if attempt and self._on_longest is not None:
                 kept, model = self._on_longest
                 target = point.copy()
-                target[kept] = model.minimise(point[kept], gradient[kept], l1)
-                point, gradient = target, self.move(point, gradient, target, l1)[1]
-        return self._newton_step(point, gradient, l1)[0]
+                target[kept] = model.minimise(point[kept], gradient[kept], penalty.on_columns(kept[:-1]))
+                point, gradient = target, self.move(point, gradient, target, penalty)[1]
+        return self._newton_step(point, gradient, penalty)[0]
 
     @cached_property
     def _on_longest(self) -> tuple[Ints, GramModel] | None:
@@ -97,10 +98,11 @@ class ColumnModel(QuadraticModel):
         longest = np.sort(np.argsort(self._lengths, kind="stable")[-(_LONGEST // hessian.loss.outputs) - 1 :])
         if gram_model_cost(hessian, len(longest), self._lengths[longest].sum()) > _GRAM_SWEEPS * self._columns.entries:
             return None
-        narrow = replace(hessian, rows=hessian.rows.with_columns(self._index[longest]))
-        return np.append(longest, -1), GramModel(narrow, np.float64)
+        return np.append(longest, -1), GramModel(hessian.on_columns(self._index[longest]), np.float64)
 
-    def _sweeps(self, point: Floats, gradient: Floats, l1: float, start: Floats) -> Iterator[tuple[float, float]]:
+    def _sweeps(
+        self, point: Floats, gradient: Floats, penalty: Penalty, start: Floats
+    ) -> Iterator[tuple[float, float]]:
         """Moves `point`, within reach of `start`. Yields what `_sweep` returns for each sweep over all columns."""
         hessian, (sums, squares), outputs = self._hessian, self._moments, point.shape[1]
         chances = np.ascontiguousarray(hessian.curvature.T)
@@ -108,14 +110,17 @@ class ColumnModel(QuadraticModel):
         pulls, mean = np.zeros(weights.shape), np.zeros(len(weights.T) if outputs > 1 else 0)
         # With one output, the intercept follows each update at no cost, as if the columns were centred.
         means = sums / self._totals * (self._constant if outputs == 1 else 0.0)
-        curvatures = np.maximum(squares - means * sums, 1e-12 * squares) + hessian.ridge
+        curvatures = np.maximum(squares - means * sums, 1e-12 * squares) + self._ridge
         # Sparse columns are not centred, so work with the slopes and the intercept that go with them.
-        slopes = gradient[:-1] + self._centre[:, None] * gradient[-1] - hessian.ridge * point[:-1]
+        slopes = gradient[:-1] + self._centre[:, None] * gradient[-1] - self._ridge * point[:-1]
         intercept, drift = point[-1] - self._centre @ point[:-1], gradient[-1].copy()
-        terms = np.stack([slopes, sums, means, curvatures, start[:-1] - self._reach, start[:-1] + self._reach], axis=2)
+        limits = start[:-1] - self._reach, start[:-1] + self._reach
+        terms = np.stack(
+            np.broadcast_arrays(slopes, sums, means, curvatures, *limits, self._ridge, penalty.threshold), axis=2
+        )
         costs = np.repeat(self._lengths + float(_OVERHEAD), outputs)
         order, gains, whole = np.arange(len(costs)), np.zeros(len(costs)), costs.sum()
-        state = *self._columns.arrays, weights, chances, terms, hessian.ridge, l1, point, pulls, mean, drift, gains
+        state = *self._columns.arrays, weights, chances, terms, point, pulls, mean, drift, gains
         for number in count(1):
             raise_if_cancelled()
             shuffle(order, number)
@@ -151,8 +156,6 @@ def _sweep(
     weights: Floats,
     chances: Floats,
     terms: Floats,
-    ridge: float,
-    l1: float,
     point: Floats,
     pulls: Floats,
     mean: Floats,
@@ -164,7 +167,9 @@ def _sweep(
 ) -> tuple[float, float]:
     """Updates the coefficients in `order`, again and again until that gains little.
 
-    `terms` holds each coefficient's first slope, its column's weighted sum and mean, its curvature and its bounds.
+    `terms` holds each coefficient's first slope, its column's weighted sum and mean, its curvature, its bounds,
+    its ridge and its L1 threshold.
+
     Row i's slope for output k has moved by pulls[k, i], less weights[k, i] mean[i] in a softmax. `drift` is the slope
     of the intercept. Returns the last sweep's gain, and the furthest that it found a slope from where it should be.
     """
@@ -178,6 +183,7 @@ def _sweep(
                 continue
             j, k = divmod(position, outputs)
             weight, pull, curvature = weights[k], pulls[k], terms[j, k, 3] / _RELAXATION + 1e-290
+            ridge, l1 = terms[j, k, 6], terms[j, k, 7]
             slope = terms[j, k, 0] + ridge * point[j, k] - terms[j, k, 2] * drift[k]
             for entry in range(starts[j], stops[j]):
                 slope += values[entry] * pull[indices[entry]]

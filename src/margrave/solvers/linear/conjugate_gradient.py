@@ -1,6 +1,7 @@
 """Preconditioned conjugate gradients."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -11,6 +12,16 @@ Operator = Callable[[Floats], Floats]
 
 # Beside the preconditioner's curvature. A step along a flatter direction would be all rounding error.
 _FLAT = 1e-13
+
+
+def solved(times: Operator, precondition: Operator, target: Floats, last_gain: float) -> Floats:
+    """`conjugate_gradient`, until a step gains less than that share of them all."""
+    solution, total = np.zeros_like(target), 0.0
+    for solution, _, gain in islice(conjugate_gradient(times, precondition, target), 1000):  # noqa: B007
+        total += gain
+        if gain < last_gain * total:
+            break
+    return solution
 
 
 def conjugate_gradient(

@@ -1,8 +1,9 @@
 """The compiled loops of dual coordinate ascent.
 
 A row's `share` times its `pull` is how much of the row is in w. `constant` is the squared value of the intercept's
-column, and `lanes` the factor by which a lane overstates its changes. `ease` is empty, or an `Easing`'s factors.
-`offsets` is empty, or flat. `gains` receives how much each row's visit gained.
+column, and `lanes` the factor by which a lane overstates its changes. `ease` is empty, or how far a row moves each
+coefficient: an `Easing`'s factor over the penalty's. `offsets` is empty, or flat. `gains` receives how much each
+row's visit gained.
 """
 
 import math

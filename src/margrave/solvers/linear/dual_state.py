@@ -1,6 +1,7 @@
 """The dual values and coefficients of dual coordinate ascent, and its epochs.
 
-The intercept is a constant column whose penalty is re-centred after each epoch, so it ends up unpenalised.
+The intercept is a constant column whose penalty is re-centred after each epoch, so it ends up unpenalised. So is
+that of each free column.
 
 Two lanes take different rows and update a copy of w each. A lane doubles its changes, as a guess at what the other
 is doing, and the copies are then averaged. That costs about one epoch in ten, and is the same on any number of cores.
@@ -12,6 +13,7 @@ from functools import partial
 import numpy as np
 
 from margrave.arrays import Floats, Ints
+from margrave.matrices.design import reciprocals
 from margrave.matrices.sparse import SparseMatrix
 from margrave.problems.certificate import relative_gap
 from margrave.problems.linear.duality import dual_bound
@@ -22,6 +24,7 @@ from margrave.runtime.lanes import FEW
 from margrave.runtime.threads import row_ranges, run_all
 from margrave.solvers.linear import dual_loops as loops
 from margrave.solvers.linear.easing import Easing
+from margrave.solvers.linear.proof import feasible_hinge_duals
 
 # The intercept's column, as a share of a row's resistance to a step. On few rows it must be larger to keep up.
 _LEAST_INTERCEPT, _MOST_INTERCEPT, _INTERCEPT_ROWS = 0.01, 0.3, 50
@@ -49,12 +52,23 @@ class DualState:
         self.rows = LocalRows(design, rows.targets, rows.weights, offsets=rows.offsets)
         self._offsets = np.empty(0) if rows.offsets is None else rows.offsets.ravel()
         self._pulls = rows.weights / problem.penalty.l2
+        factors = problem.penalty.factors
+        self._free = np.flatnonzero(problem.penalty.free(rows.n_columns))
+        # How far a row moves each coefficient, before any easing.
+        self._mobility = np.ones(rows.n_columns) if factors is None else reciprocals(factors[:, 0])
         some = self._matrix.rows(np.arange(0, rows.count, 1 + rows.count // 256))
         with np.errstate(all="ignore"):
-            norm = np.median(some.distances(np.zeros(rows.n_columns), np.ones(rows.n_columns)))
+            norm = np.median(some.distances(np.zeros(rows.n_columns), self._mobility))
         self._resistance = norm * self._pulls.mean() + (loss.softness if isinstance(loss, Hinge) else 4.0)
         share = min(max(_LEAST_INTERCEPT, _INTERCEPT_ROWS / rows.count), _MOST_INTERCEPT)
         self._constant = share * max(self._resistance, 1.0) / self._pulls.mean() * rows.has_intercept
+        self._free_columns = design.columns(self._free) if len(self._free) else None
+        if self._free_columns is not None:
+            shares = np.maximum(share * self._matrix.block_counts[:, self._free].sum(axis=0), 1)
+            self._mobility[self._free] = (
+                shares * max(self._resistance, 1.0) * reciprocals(self._free_columns.moments(self._pulls)[1])
+            )
+        self._ease = np.empty(0) if factors is None else self._mobility
         self.active: Ints = np.flatnonzero(rows.weights)
         self.epochs, self._keep_within = 0, np.inf
         # Each row's dual value, over minus its weight.
@@ -78,19 +92,22 @@ class DualState:
         duals = rows.slopes_and_curvature(loss, coefficients)[0] if start.multipliers is None else -start.multipliers
         duals = loss.nearest_dual(duals.reshape(self._shares.shape), rows.targets, rows.weights)
         self._shares = -duals / np.maximum(rows.weights, 1e-300)[:, None]
-        self._copies[:, :, : loss.outputs] = rows.design.transposed_times(-duals) / self.problem.penalty.l2
-        self._copies[:, -1, : loss.outputs] = coefficients[-1]
+        products, free = rows.design.transposed_times(-duals)[:-1], np.append(self._free, -1)
+        self._copies[:, :-1, : loss.outputs] = products * self._mobility[:, None] / self.problem.penalty.l2
+        self._copies[:, free, : loss.outputs] = coefficients[free]
         if not self.dual_estimate() > 0:
             self._restart()
 
     def ease(self) -> None:
         """Eases the frequent columns from now on, if they make up most of a row."""
-        squares = self.rows.design.moments(self._pulls)[1]
+        squares = self.rows.design.moments(self._pulls)[1] * self._mobility
+        squares[self._free] = 0
         if not 0 < squares.max() < OVERFLOWING:
             return
-        easing = Easing(squares, self._resistance, self._copies[0])
+        easing = Easing(squares, self._resistance, self._copies[0], reciprocals(self._mobility))
         if easing.share_left < _WORTH_EASING:
             self._easing, self._constant = easing, self._constant * easing.share_left
+            self._ease = easing.factors * self._mobility
 
     def epoch(self) -> float:
         """Visits each active row once, and the hot ones more. Returns the sum of their gaps."""
@@ -127,9 +144,12 @@ class DualState:
         self._copies[1:] = self._copies[0]
 
     def _move_anchors(self) -> float:
-        """Of the intercept and the eased columns. Returns the gap that lies in the latter."""
+        """Of the intercept, the free columns and the eased ones. Returns the gap that lies in the latter."""
         lag = 0.0 if self._easing is None else self._easing.follow(self._copies)
         self._copies[:, -1, : self.problem.loss.outputs] += self._constant * (self._pulls @ self._shares)
+        if self._free_columns is not None:
+            products = self._free_columns.transposed_times(self._pulls[:, None] * self._shares)[:-1]
+            self._copies[:, self._free, : self.problem.loss.outputs] += self._mobility[self._free, None] * products
         return lag * self.problem.penalty.l2
 
     def _work(self) -> float:
@@ -137,8 +157,16 @@ class DualState:
 
     def _visit(self, lanes: int, keep_within: float, lane: tuple[Ints, Floats]) -> tuple[float, float]:
         loss, (order, coefficients) = self.problem.loss, lane
-        ease = np.empty(0) if self._easing is None else self._easing.factors
-        common = order, self.rows.targets, self._pulls, self._constant, float(lanes), ease, self._offsets, self._gains
+        common = (
+            order,
+            self.rows.targets,
+            self._pulls,
+            self._constant,
+            float(lanes),
+            self._ease,
+            self._offsets,
+            self._gains,
+        )
         if isinstance(loss, Softmax):
             gap, worst = loops.visit_softmax(*self._matrix.arrays, *common, self._shares, coefficients), 0.0
         else:
@@ -149,9 +177,8 @@ class DualState:
 
     def dual_estimate(self) -> float:
         """Ignores the intercept's constraint, so it bounds nothing."""
-        rows, coef = self.rows, self._copies[0, :-1].reshape(-1)
-        value = rows.dual_value(self.problem.loss, self._duals(), rows.weights)
-        return value - self.problem.penalty.l2 / 2 * float(coef @ coef)
+        value = self.rows.dual_value(self.problem.loss, self._duals(), self.rows.weights)
+        return value - self.problem.penalty.value(self._copies[0])
 
     def point(self) -> Point:
         """A view of the coefficients, good until the next epoch."""
@@ -160,7 +187,10 @@ class DualState:
     def prove(self) -> tuple[Point, float, float]:
         """The point, its objective and its gap."""
         loss, point, value = self.problem.loss, self.point(), self._evaluate()
-        bound = dual_bound(self.rows, loss, self.problem.penalty, point.coefficients, self._duals(), enough=-np.inf)
+        duals, enough = self._duals(), -np.inf
+        if len(self._free):
+            duals, enough = feasible_hinge_duals(self.problem, point.coefficients, np.abs(self._shares[:, 0])), value
+        bound = dual_bound(self.rows, loss, self.problem.penalty, point.coefficients, duals, enough)
         multipliers = -self._duals()[:, 0] if isinstance(loss, Hinge) else -self._duals()
         return replace(point, multipliers=multipliers), value, relative_gap(value, bound)
 

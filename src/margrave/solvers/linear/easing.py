@@ -15,13 +15,13 @@ _STIFFEST = 15.0
 
 
 class Easing:
-    def __init__(self, squares: Floats, resistance: float, coef: Floats) -> None:
+    def __init__(self, squares: Floats, resistance: float, coef: Floats, penalty_factors: Floats) -> None:
         """`squares` and `resistance` are in units of the penalty."""
         self.factors = 1 / (1 + np.minimum(squares / (_FREQUENT * resistance), _STIFFEST))
         self.share_left = float(squares @ self.factors / squares.sum())
         self._eased = np.flatnonzero(self.factors < 0.9)
         self.factors[self.factors >= 0.9] = 1
-        self._anchors = coef[self._eased]
+        self._anchors, self._weights = coef[self._eased], penalty_factors[self._eased, None]
 
     def follow(self, copies: Floats) -> float:
         """Moves the anchors, and so each lane's coefficients. Returns half their squared distance from the dual's w."""
@@ -29,4 +29,4 @@ class Easing:
         move = (1 - factors) * (coef - self._anchors)
         copies[:, self._eased] += move
         self._anchors = coef
-        return float(np.sum((move / factors) ** 2)) / 2
+        return float(np.sum(self._weights * (move / factors) ** 2)) / 2

@@ -26,7 +26,9 @@ def gradient_descent(
     point = Point(np.zeros((problem.rows.n_columns + 1, problem.loss.outputs)), np.zeros_like(frame.origin))
     coefficients = (start or point).measured_from(0.0)
     steepness = (frame.scales.variance + frame.origin**2).sum() + 1
-    safe_rate = 1 / (steepness / (4 if problem.loss.outputs == 1 else 2) + penalty.l2 / frame.total_weight)
+    safe_rate = 1 / (
+        steepness / (4 if problem.loss.outputs == 1 else 2) + float(np.max(penalty.ridge)) / frame.total_weight
+    )
     length = (rate or safe_rate) / frame.total_weight
     too_large = (
         f"The learning rate {rate} is too large: the loss rose instead of falling. "
@@ -54,11 +56,11 @@ def gradient_descent(
         gradient = here.gradient.copy()
         gradient[:-1] += frame.origin[:, None] * gradient[-1]
         coefficients = coefficients - length * gradient
-        coefficients[:-1] -= np.clip(coefficients[:-1], -length * penalty.l1, length * penalty.l1)
+        coefficients[:-1] -= np.clip(coefficients[:-1], -length * penalty.threshold, length * penalty.threshold)
 
 
 def _bound(problem: LinearProblem, here: Evaluation, tolerance: float) -> float:
-    rows, loss, ridge, size = problem.rows, problem.loss, problem.penalty.l2, sample_size(problem)
+    rows, loss, ridge, size = problem.rows, problem.loss, problem.penalty.ridge, sample_size(problem)
     sample, curvature = rows.sample(loss, here.fit, np.inf if isinstance(rows, LocalRows) else size)
     if factor_cost(problem, size) < 1e8:
         solve = preconditioners.factored(Hessian(sample, loss, curvature, ridge))

@@ -7,6 +7,7 @@ import numpy as np
 from margrave.arrays import Bools, Floats
 from margrave.matrices.sparse import sparse_gram_cost
 from margrave.problems.linear.hessian import Hessian
+from margrave.problems.linear.penalty import Penalty
 from margrave.runtime.blas import cholesky_solve_in_place
 from margrave.runtime.jit import kernel
 from margrave.solvers.linear.cholesky import deflated_cholesky, jittered_cholesky
@@ -39,25 +40,24 @@ class GramModel(QuadraticModel):
     def inverse_on(self, free: Bools) -> Operator:
         return self._solver(free, lambda part: deflated_cholesky(part, sampled=False))
 
-    def minimise(self, start: Floats, gradient: Floats, l1: float, slack: float | None = None) -> Floats:
+    def minimise(self, start: Floats, gradient: Floats, penalty: Penalty, slack: float | None = None) -> Floats:
         point = start
         for _ in range(_MOST_ROUNDS):
-            target = self._descend(point, gradient, l1)
-            point, gradient = target, self.move(point, gradient, target, l1)[1]
+            target = self._descend(point, gradient, penalty)
+            point, gradient = target, self.move(point, gradient, target, penalty)[1]
             # A step cut short by a sign change drops a coefficient. Coordinate descent would only bring it back.
             for _ in range(_MOST_DROPS):
                 count = np.count_nonzero(point)
-                point, gradient = self._newton_step(point, gradient, l1)
+                point, gradient = self._newton_step(point, gradient, penalty)
                 if np.count_nonzero(point) == count:
                     break
-            if not ((np.abs(gradient[:-1]) > l1 * (1 + 1e-9)) & (point[:-1] == 0)).any():
+            if not ((np.abs(gradient[:-1]) > penalty.threshold * (1 + 1e-9)) & (point[:-1] == 0)).any():
                 break
         return point
 
-    def _descend(self, point: Floats, gradient: Floats, l1: float) -> Floats:
+    def _descend(self, point: Floats, gradient: Floats, penalty: Penalty) -> Floats:
         scales, size = self._scales, len(self._scales)
-        scaled, thresholds = point.T.ravel() / scales, l1 * scales
-        thresholds[self._shape[1] - 1 :: self._shape[1]] = 0
+        scaled, thresholds = point.T.ravel() / scales, self._listed(penalty.threshold, 0) * scales
         start = scaled.copy()
         # As many sweeps as a Newton step would cost.
         sweeps = min(1000, int(5 + size / 30 + 1e6 / size**2))
@@ -79,6 +79,11 @@ class GramModel(QuadraticModel):
             return self._unlisted(step * self._scales)
 
         return solve
+
+    def _listed(self, by_column: Floats | float, intercept: float) -> Floats:
+        values = np.full(self._shape, float(intercept))
+        values.T[:-1] = by_column
+        return values.ravel()
 
     def _unlisted(self, values: Floats) -> Floats:
         return values.reshape(self._shape).T

@@ -5,7 +5,6 @@ It takes 10 to 30 steps whatever the units and C, and each step factors one weig
 """
 
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 
@@ -18,7 +17,8 @@ from margrave.problems.linear.rows import LocalRows
 from margrave.runtime.jit import kernel
 from margrave.solvers.driver import Step
 from margrave.solvers.linear import preconditioners
-from margrave.solvers.linear.conjugate_gradient import Operator, conjugate_gradient
+from margrave.solvers.linear.conjugate_gradient import solved
+from margrave.solvers.linear.proof import feasible_hinge_duals
 
 _MOST_STEPS = 200
 _PATIENCE = 4
@@ -44,12 +44,11 @@ def interior_point(
         value = loss.evaluate(cleared, signs, weights, np.empty_like(scores))[0] + penalty.value(shown)
         complementarity = _complementarity(state, weights)
         if complementarity < 3 * tolerance * value:
-            bound = max(
-                bound,
-                dual_bound(
-                    rows, loss, penalty, coefficients, -(signs * weights * state[0])[:, None], (1 - 1e-9) * value
-                ),
-            )
+            duals = -(signs * weights * state[0])[:, None]
+            if penalty.leaves_free:
+                # Rows that a free column separates need multipliers of exactly 0.
+                duals = feasible_hinge_duals(problem, coefficients, _rounded(state, np.ones(rows.count)))
+            bound = max(bound, dual_bound(rows, loss, penalty, coefficients, duals, (1 - 1e-9) * value))
         gap = relative_gap(value, bound)
         # The last digits cost a step or two, and tell the support vectors from the other rows.
         settled = gap <= tolerance * (1e-5 if start is None else 0.04)
@@ -89,11 +88,11 @@ def _direction(
     assert isinstance(rows, LocalRows)
     signs, weights, design = rows.targets, rows.weights, rows.design
     curvature = 1 / (state[2] / state[0] + state[3] / state[1])
-    hessian = Hessian(rows, problem.loss, curvature[:, None], penalty.l2)
+    hessian = Hessian(rows, problem.loss, curvature[:, None], penalty.ridge)
     if factored:
         solve = preconditioners.factored(hessian, care=preconditioners.Care.EXTREME)
     else:
-        solve = preconditioners.by_moments(*hessian.moments(), design.centre, design.constant, penalty.l2)
+        solve = preconditioners.by_moments(*hessian.moments(), design.centre, design.constant, penalty.ridge)
 
     moves, targets = np.zeros_like(state), np.empty(rows.count)
     complementarity, aim = _complementarity(state, weights), 0.0
@@ -102,7 +101,8 @@ def _direction(
         _fill_targets(state, moves, aim, signs, scores[:, 0], targets)
         pulls = signs * weights * (state[0] + curvature * targets)
         gradient = -penalty.with_ridge(-design.transposed_times(pulls[:, None]), coefficients)
-        change = _refined(hessian, solve, gradient) if refine else solve(gradient)
+        # Near the optimum the matrix is so ill-conditioned that its factor alone loses too many digits.
+        change = solved(hessian.times, solve, gradient, 1e-10) if refine else solve(gradient)
         shifts = design.times(change)
         length, reached = _fill_moves(state, aim, signs, weights, curvature, targets, shifts[:, 0], moves)
         aim = (reached / complementarity) ** 3 * complementarity / (2 * weights.sum())
@@ -119,16 +119,6 @@ def _central_state(slacks: Floats, product: float) -> Floats:
     smaller = product / (1 - product / larger)
     sizes = np.where(slacks > 0, [smaller, larger], [larger, smaller])
     return np.concatenate([product / sizes, sizes])
-
-
-def _refined(hessian: Hessian, solve: Operator, gradient: Floats) -> Floats:
-    """Near the optimum the matrix is so ill-conditioned that its factor alone loses too many digits."""
-    solution, total = np.zeros_like(gradient), 0.0
-    for solution, _, gain in islice(conjugate_gradient(hessian.times, solve, gradient), 1000):  # noqa: B007
-        total += gain
-        if gain < 1e-10 * total:
-            break
-    return solution
 
 
 def _rounded(state: Floats, signed_weights: Floats) -> Floats:

@@ -5,11 +5,11 @@ once the signs are right. Each kind of model mixes the two in its own way.
 """
 
 from abc import ABC, abstractmethod
-from functools import reduce
 
 import numpy as np
 
 from margrave.arrays import Bools, Floats
+from margrave.problems.linear.penalty import Penalty
 from margrave.runtime.jit import inline
 from margrave.solvers.linear.conjugate_gradient import Operator
 
@@ -26,21 +26,20 @@ class QuadraticModel(ABC):
         """A preconditioner for that product."""
 
     @abstractmethod
-    def minimise(self, start: Floats, gradient: Floats, l1: float, slack: float | None = None) -> Floats:
+    def minimise(self, start: Floats, gradient: Floats, penalty: Penalty, slack: float | None = None) -> Floats:
         """`gradient` is at `start`. Goes on until no slope is off by more than `slack`, or else while that pays."""
 
-    def move(self, point: Floats, gradient: Floats, target: Floats, l1: float) -> tuple[float, Floats]:
+    def move(self, point: Floats, gradient: Floats, target: Floats, penalty: Penalty) -> tuple[float, Floats]:
         """The gain from moving to `target`, and the model's gradient there."""
         change = target - point
         moved_gradient = gradient + self.times_on(None)(change)
-        rise = np.vdot(change, gradient + moved_gradient) / 2 + l1 * (np.abs(target[:-1]) - np.abs(point[:-1])).sum()
+        rise = np.vdot(change, gradient + moved_gradient) / 2 + penalty.l1_rise(point, target)
         return -float(rise), moved_gradient
 
-    def _newton_step(self, point: Floats, gradient: Floats, l1: float) -> tuple[Floats, Floats]:
-        signs = np.sign(point)
-        signs[-1] = 0
-        free = support(point)
-        step = self._solve_on(free, free * (gradient + l1 * signs))
+    def _newton_step(self, point: Floats, gradient: Floats, penalty: Penalty) -> tuple[Floats, Floats]:
+        signs, free = np.zeros(point.shape), penalty.support(point)
+        signs[:-1] = np.sign(point[:-1]) * (penalty.threshold > 0)
+        step = self._solve_on(free, penalty.with_slopes(gradient, point))
 
         # Coefficients that would change sign stop at 0. The step that just reaches the first of them always gains.
         crossing = signs * step > np.abs(point)
@@ -48,8 +47,8 @@ class QuadraticModel(ABC):
         for length in [*(length for length in (1.0, 0.5, 0.2) if length > 1.5 * first), first]:
             target = point - length * step
             target[signs * target < 0] = 0
-            target[:-1][signs[:-1] == 0] = 0
-            gain, moved_gradient = self.move(point, gradient, target, l1)
+            target[~free] = 0
+            gain, moved_gradient = self.move(point, gradient, target, penalty)
             if gain > 0:
                 break
         return target, moved_gradient
@@ -57,18 +56,6 @@ class QuadraticModel(ABC):
     @abstractmethod
     def _solve_on(self, free: Bools, residual: Floats) -> Floats:
         """The Newton step among the `free` coefficients."""
-
-
-def support(point: Floats) -> Bools:
-    """The coefficients that the penalty does not hold at 0."""
-    free = point != 0
-    free[-1] = True
-    return free
-
-
-def largest_by_column(values: Floats) -> Floats:
-    """(columns,): the largest magnitude over the outputs. NumPy's `max` is slow along so short an axis."""
-    return reduce(np.maximum, np.abs(values[:-1]).T)
 
 
 @inline

@@ -18,7 +18,7 @@ def descend(
     None if rounding hides any decrease. For `sample_size`, see `Rows.fit`.
     """
     # Where the loss is flat, a Newton step can be absurdly long. Without a penalty, nothing would bring it back.
-    reach, growth = problem.frame.reach, 2 if problem.penalty.absent else 1e3
+    reach, growth = problem.frame.reach, 2 if problem.penalty.leaves_free else 1e3
     length = min(1.0, growth * (10 + np.abs(here.coefficients * reach).max()) / (np.abs(step * reach).max() + 1e-300))
     noise = _ROUNDING * here.value * np.sqrt(problem.rows.count)
     for _ in range(_MOST_TRIALS):

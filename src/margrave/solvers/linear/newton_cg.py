@@ -26,7 +26,7 @@ def newton_cg(
     problem: LinearProblem, here: Evaluation, tolerance: float, budget: float = inf
 ) -> Generator[Step[Point], None, Evaluation | None]:
     """Returns where it stands once it has spent `budget` Hessian products; None if it can get no further."""
-    rows, loss, ridge = problem.rows, problem.loss, problem.penalty.l2
+    rows, loss, ridge = problem.rows, problem.loss, problem.penalty.ridge
     assert isinstance(rows, LocalRows)
     prover, stall = Prover(problem, tolerance), Stall()
     while budget > 0:

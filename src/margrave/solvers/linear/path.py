@@ -11,7 +11,7 @@ import numpy as np
 from margrave.arrays import Floats, Ints
 from margrave.matrices.sparse import SparseMatrix
 from margrave.problems.certificate import Certificate, relative_gap
-from margrave.problems.linear.losses import HINGE, Loss
+from margrave.problems.linear.losses import HINGE, Hinge, Loss
 from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.problem import LinearProblem, Point
 from margrave.problems.linear.rows import LocalRows, Rows
@@ -19,6 +19,7 @@ from margrave.problems.linear.scales import LARGEST_VALUE
 from margrave.solvers.driver import ILL_CONDITIONED, Listener, Solution, Step, Stopping, drive
 from margrave.solvers.linear.choice import best_steps
 from margrave.solvers.linear.screening import Screen
+from margrave.solvers.linear.separation import stopping_at_separation
 
 # A path is nearly straight while its penalty changes by less than this factor.
 _FINE_PATH = 1.7
@@ -44,18 +45,22 @@ def solve_path(
     width, used = rows.n_columns, None
     if isinstance(rows, LocalRows) and (used := _used_columns(rows, penalties)) is not None:
         rows, start = rows.with_columns(used), start and start.on_columns(used)
+        penalties = [penalty.on_columns(used) for penalty in penalties]
         stopping = replace(stopping, listeners=tuple(partial(_tell, each, used, width) for each in stopping.listeners))
-    if len(penalties) > 1:
+    if len(penalties) > 1 or penalties[0].leaves_free:
         rows = rows.centred()
     screen = Screen(rows) if len(penalties) > 1 and isinstance(rows, LocalRows) else None
     solved: deque[tuple[Penalty, Point]] = deque(maxlen=2)
     for penalty in penalties:
         start = _next_start(solved, penalty) if solved else start
-        problem = LinearProblem(rows, loss, penalty, exact_coefficients or penalty.absent)
+        problem = LinearProblem(rows, loss, penalty, exact_coefficients or penalty.leaves_free)
         if screen is not None and start is not None and penalty.l1:
-            solution = drive(screen.steps(problem, start, stopping.tolerance), stopping)
+            steps = screen.steps(problem, start, stopping.tolerance)
         else:
-            solution = drive(best_steps(problem, start, stopping.tolerance), stopping)
+            steps = best_steps(problem, start, stopping.tolerance)
+        if penalty.leaves_free and not isinstance(loss, Hinge):
+            steps = stopping_at_separation(problem, steps, stopping.tolerance)
+        solution = drive(steps, stopping)
         if solution.certificate.gap == 1 and not penalty.absent:
             solution = _with_exact_objective(problem, solution)
         solved.append((penalty, solution.point))
@@ -75,7 +80,7 @@ def _used_columns(rows: LocalRows, penalties: Sequence[Penalty]) -> Ints | None:
     if not isinstance(matrix, SparseMatrix) or matrix.entries > _FEW_ENTRIES * rows.n_columns:
         return None
     used = np.flatnonzero(matrix.block_counts.any(axis=0))
-    if not 0 < len(used) < 0.6 * rows.n_columns or any(penalty.absent for penalty in penalties):
+    if not 0 < len(used) < 0.6 * rows.n_columns or any(penalty.leaves_free for penalty in penalties):
         return None
     checked = rows.frame is not None or np.abs(matrix.to_array().data).max() <= np.float64(LARGEST_VALUE)
     return used if checked else None
@@ -92,7 +97,7 @@ def _next_start(solved: Sequence[tuple[Penalty, Point]], penalty: Penalty) -> Po
     if not (penalty.l1 and behind and 0 < ahead / behind < 2 and abs(ahead) < math.log(_FINE_PATH)):
         return last
     coefficients = last.coefficients + ahead / behind * (last.coefficients - before.measured_from(last.origin))
-    coefficients[:-1] *= coefficients[:-1] * last.coefficients[:-1] > 0
+    coefficients[:-1] *= (coefficients[:-1] * last.coefficients[:-1] > 0) | (penalty.threshold == 0)
     return Point(coefficients, last.origin)
 
 

@@ -9,7 +9,7 @@ from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.problem import Evaluation
 from margrave.problems.linear.rows import LocalRows
 from margrave.solvers.linear.conjugate_gradient import Operator
-from margrave.solvers.linear.lasso import QuadraticModel, support
+from margrave.solvers.linear.lasso import QuadraticModel
 
 
 class PenalisedModel:
@@ -18,23 +18,23 @@ class PenalisedModel:
     def __init__(
         self, model: QuadraticModel, sample: LocalRows, columns: Ints, here: Evaluation, penalty: Penalty
     ) -> None:
-        self._model, self.sample, self._l1 = model, sample, penalty.l1
+        penalty = penalty.on_columns(columns)
+        self._model, self.sample, self._penalty = model, sample, penalty
         self._kept, self._shape = np.append(columns, -1), here.coefficients.shape
         self._start, self._gradient = start, gradient = here.coefficients[self._kept], here.gradient[self._kept]
-        self._target = target = model.minimise(start, gradient, penalty.l1)
+        self._target = target = model.minimise(start, gradient, penalty)
         if self._shape[1] > 1:
             # A softmax ignores a shift common to all classes, so only the penalty has a say in it.
             target[:-1] -= penalty.best_shift(target[:-1])
             target[-1] += (start[-1] - target[-1]).mean()
         self.step = self._among_all(start - target)
-        shrinkage = (np.abs(start[:-1]) - np.abs(target[:-1])).sum()
-        self.predicted = float(np.vdot(gradient, start - target) + penalty.l1 * shrinkage)
+        self.predicted = float(np.vdot(gradient, start - target)) - penalty.l1_rise(start, target)
         self.moves_zeros = bool(((start == 0) != (target == 0)).any())
 
     def exact_step(self, slack: float) -> Floats:
         """`step`, carried on until the model's slopes are off by `slack` at most."""
-        gradient = self._model.move(self._start, self._gradient, self._target, self._l1)[1]
-        target = self._model.minimise(self._target, gradient, self._l1, slack)
+        gradient = self._model.move(self._start, self._gradient, self._target, self._penalty)[1]
+        target = self._model.minimise(self._target, gradient, self._penalty, slack)
         return self._among_all(self._start - target)
 
     def solve(self, residual: Floats) -> Floats:
@@ -43,7 +43,7 @@ class PenalisedModel:
 
     @cached_property
     def _inverse(self) -> Operator:
-        return self._model.inverse_on(support(self._start))
+        return self._model.inverse_on(self._penalty.support(self._start))
 
     def _among_all(self, values: Floats) -> Floats:
         result = np.zeros(self._shape)

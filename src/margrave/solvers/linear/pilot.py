@@ -42,7 +42,8 @@ def tightened_start(problem: LinearProblem, solve: Solver) -> Point | None:
     if problem.rows.count > min(problem.rows.n_columns, _FEW_ROWS):
         return None
     l1, start = problem.penalty.l1, None
-    ratio = np.abs(problem.evaluate_start(None).gradient[:-1]).max() / l1
+    pulls = problem.penalty.pulls(problem.evaluate_start(None).gradient)
+    ratio = pulls.max(initial=0, where=pulls < np.inf) / l1
     if ratio < _WEAK:
         return None
     stages = min(int(np.log(ratio) / np.log(_WEAKENING)), _MOST_STAGES)

@@ -38,7 +38,7 @@ def factored(hessian: Hessian, rows_each: float = np.inf, care: Care = Care.QUIC
     joint = outputs > 1 and (rows.n_columns + 1) * outputs <= (LARGEST_FACTOR if care else LARGEST_JOINT_FACTOR)
     if rows.n_columns > max(rows.count, _ALWAYS_BY_COLUMNS) and rows.count and not joint:
         return _without_common_shift(_by_rows(hessian))
-    if not hessian.ridge or rows.n_columns < _SINGLE_PRECISION_FROM:
+    if not np.all(hessian.ridge) or rows.n_columns < _SINGLE_PRECISION_FROM:
         care = max(care, Care.FULL)
     if outputs == 1:
         solve = _solver(hessian.matrix, care, rows.boost is not None)
@@ -49,7 +49,7 @@ def factored(hessian: Hessian, rows_each: float = np.inf, care: Care = Care.QUIC
     return _without_common_shift(lambda gradient: solve(gradient.T.ravel()).reshape(outputs, -1).T)
 
 
-def diagonal(rows: Rows, loss: Loss, fit: Fit, ridge: float) -> Operator:
+def diagonal(rows: Rows, loss: Loss, fit: Fit, ridge: Floats | float) -> Operator:
     """By the exact diagonal, after centring the columns where the curvature is."""
     assert rows.frame is not None
     moments, totals = rows.total(partial(_moments_at, loss, fit))
@@ -60,7 +60,7 @@ def diagonal(rows: Rows, loss: Loss, fit: Fit, ridge: float) -> Operator:
 
 
 def by_moments(
-    moments: Floats, totals: Floats, centre: Floats, constant: float, ridge: float, share: float = _WIDE_SHARE
+    moments: Floats, totals: Floats, centre: Floats, constant: float, ridge: Floats | float, share: float = _WIDE_SHARE
 ) -> Operator:
     """The diagonal preconditioner, from `Hessian.moments`."""
     (sums, squares), totals = moments, np.where(totals > 0, totals, 1.0)
@@ -85,7 +85,10 @@ def _joint_matrix(hessian: Hessian, rows_each: float, dtype: Any) -> tuple[Float
 
 def _by_class(hessian: Hessian, rows_each: float, care: Care) -> Operator:
     weight, scale = hessian.units()
-    ridges, scales = np.append(hessian.ridge / weight * scale * scale, 0), np.append(scale, 1) / np.sqrt(weight)
+    ridges, scales = (
+        np.append(np.ravel(hessian.ridge) / weight * scale * scale, 0),
+        np.append(scale, 1) / np.sqrt(weight),
+    )
 
     # Blocks leave out so much that half the rows do as well. At the start the rows are alike, and one serves all.
     alike = (hessian.curvature == hessian.curvature[:1]).all() and hessian.rows.count
@@ -108,9 +111,10 @@ def _by_rows(hessian: Hessian) -> Operator:
     totals = np.maximum(weights.sum(axis=1), 1e-30 * hessian.rows.frame.total_weight)
     shares = weights / totals[:, None] * design.constant
     means = design.transposed_times(np.ascontiguousarray(shares.T))[:-1]
-    scale, kernel = hessian.rows.row_gram
+    ridge = float(np.max(hessian.ridge))
+    scale, kernel = hessian.rows.row_gram(np.ravel(hessian.ridge) / ridge if ridge else np.ones(1))
     # The identity subtracts nearly equal numbers when the ridge is tiny beside the rows.
-    ridge = max(hessian.ridge, 1e-11 * float((weights @ kernel.diagonal()).max()), 1e-290)
+    ridge = max(ridge, 1e-11 * float((weights @ kernel.diagonal()).max()), 1e-290)
 
     def system(output: int, dtype: Any) -> tuple[Floats, Floats]:
         overlap, roots = kernel @ shares[output], np.sqrt(weights[output])

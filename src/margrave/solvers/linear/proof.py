@@ -11,10 +11,13 @@ from margrave.problems.certificate import relative_gap
 from margrave.problems.linear.duality import dual_bound, rounding_noise
 from margrave.problems.linear.hessian import Hessian
 from margrave.problems.linear.loss_loops import ROUNDING
+from margrave.problems.linear.losses import Hinge
+from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.problem import Evaluation, LinearProblem, Point
-from margrave.problems.linear.rows import LocalRows
+from margrave.problems.linear.rows import Fit, LocalRows
 from margrave.solvers.driver import Step
-from margrave.solvers.linear.conjugate_gradient import Operator, conjugate_gradient
+from margrave.solvers.linear import preconditioners
+from margrave.solvers.linear.conjugate_gradient import Operator, conjugate_gradient, solved
 
 _MOST_CORRECTIONS = 60
 _PACKED_ENTRIES = 1 << 18
@@ -85,29 +88,34 @@ def corrected_bound(
     slopes, curvature = sample.slopes_and_curvature(loss, coefficients)
     boost = 1.0 if sample.boost is None else sample.boost[:, None]
     slopes /= boost
-    residual, free = here.gradient.copy(), np.ones(coefficients.shape)
+    hessian = Hessian(sample, loss, curvature, penalty.ridge)
+    residual, free = here.gradient, np.ones(coefficients.shape, bool)
     if penalty.l1:
-        residual[:-1] += penalty.l1 * np.sign(coefficients[:-1])
-        free[:-1] = coefficients[:-1] != 0
-        residual *= free
+        residual, free = penalty.with_slopes(residual, coefficients), penalty.support(coefficients)
     # The noise costs a pass to measure, and its ceiling nothing.
     ceiling = ROUNDING * np.abs(slopes * boost).sum() * problem.frame.scales.peak[:, None]
     noise = cache(partial(rounding_noise, sample, slopes))
 
     # Under an L1 penalty, a slope that is off by this much costs the bound as much times ‖w‖₁.
-    slack = (
-        0.4 * tolerance * penalty.l1 / max(penalty.l1 * np.abs(coefficients[:-1]).sum() / (here.value + 1e-300), 0.01)
-    )
+    l1_part = penalty.l1 * np.abs(penalty.weighted(coefficients[:-1])).sum()
+    slack = 0.4 * tolerance * penalty.l1 / max(l1_part / (here.value + 1e-300), 0.01)
+    # Free columns and the intercept are set right afterwards, so here they need be no closer than the others.
+    factors = None if penalty.factors is None else np.vstack([penalty.factors, 0])
+    if factors is not None:
+        factors[factors == 0] = factors.mean() or 1.0
 
     def is_negligible(residual: Floats) -> bool:
         residual = np.maximum(residual, 0)
-        largest = residual.max()
+        scaled = residual if factors is None else residual / factors[: len(residual)]
+        largest = scaled.max()
         if largest <= slack:
             return True
-        return bool(largest < 1e100 and np.vdot(residual, residual) <= 0.4 * tolerance * here.value * penalty.l2)
+        return bool(largest < 1e100 and np.vdot(residual, scaled) <= 0.4 * tolerance * here.value * penalty.l2)
 
     def bound_after(move: Floats | None) -> float:
         duals = slopes if move is None else slopes - loss.curve(curvature, sample.weights, sample.design.times(move))
+        if penalty.leaves_free and not penalty.absent:
+            duals = _orthogonal_to_free(hessian, penalty, coefficients, duals, None if whole else (here.fit, slopes))
         return dual_bound(sample, loss, penalty, coefficients, duals, enough, None if whole else (here.fit, slopes))
 
     enough = (1 - tolerance) * here.value
@@ -116,10 +124,41 @@ def corrected_bound(
     bound = 0.0 if exact_step is None else bound_after(exact_step(2 * slack))
     if bound >= enough:
         return bound
-    product, move = Hessian(sample, loss, curvature, penalty.l2).times, np.zeros_like(residual)
-    corrections = conjugate_gradient(lambda v: free * product(v), lambda r: free * solve(r), residual)
+    move = np.zeros_like(residual)
+    corrections = conjugate_gradient(lambda v: free * hessian.times(v), lambda r: free * solve(r), residual)
     for move, remainder, _ in islice(corrections, _MOST_CORRECTIONS):  # noqa: B007
         excess = np.abs(remainder[:-1])
         if is_negligible(excess) or (is_negligible(excess - ceiling) and is_negligible(excess - noise() / 2)):
             break
     return max(bound, bound_after(move))
+
+
+def feasible_hinge_duals(problem: LinearProblem, coefficients: Floats, shares: Floats) -> Floats:
+    """A dual point that suits free columns, from each row's multiplier over its weight. Each moves as it has room."""
+    rows, loss = problem.rows, problem.loss
+    assert isinstance(rows, LocalRows) and isinstance(loss, Hinge)
+    room = Hessian(rows, loss, np.abs(shares * (1 - shares / loss.cap))[:, None], 0.0)
+    return _orthogonal_to_free(room, problem.penalty, coefficients, -(rows.targets * rows.weights * shares)[:, None])
+
+
+def _orthogonal_to_free(
+    hessian: Hessian, penalty: Penalty, coefficients: Floats, duals: Floats, rest: tuple[Fit, Floats] | None = None
+) -> Floats:
+    """`duals`, moved by a Newton step on the columns that have no penalty. `rest` is as in `dual_bound`.
+
+    A dual point bounds nothing until its products with those columns are 0, to rounding.
+    """
+    columns = np.flatnonzero(penalty.free(hessian.rows.n_columns))
+    narrow, kept = hessian.on_columns(columns), np.append(columns, -1)
+    design, free = narrow.rows.design, penalty.support(coefficients)[kept]
+    products = (
+        design.transposed_times(duals)
+        if rest is None
+        else rest[0].gradient[kept] + design.transposed_times(duals - rest[1])
+    )
+    if len(kept) <= preconditioners.LARGEST_FACTOR:
+        solve = preconditioners.factored(narrow, care=preconditioners.Care.FULL)
+    else:
+        solve = preconditioners.by_moments(*narrow.moments(), design.centre, design.constant, 0.0)
+    move = solved(lambda v: free * narrow.times(v), lambda r: free * solve(r), free * products, 1e-18)
+    return duals - hessian.loss.curve(hessian.curvature, hessian.rows.weights, design.times(move))

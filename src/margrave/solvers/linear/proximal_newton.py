@@ -12,6 +12,7 @@ import numpy as np
 from margrave.arrays import Floats, Ints
 from margrave.matrices.sparse import SparseMatrix
 from margrave.problems.linear.hessian import Hessian
+from margrave.problems.linear.penalty import largest_by_column
 from margrave.problems.linear.problem import Evaluation, LinearProblem, Point
 from margrave.solvers.driver import Step
 from margrave.solvers.linear.column_model import ColumnModel
@@ -19,7 +20,7 @@ from margrave.solvers.linear.column_source import ColumnSource
 from margrave.solvers.linear.costs import drawn_size
 from margrave.solvers.linear.damping import Damping
 from margrave.solvers.linear.gram_model import GramModel, gram_model_cost
-from margrave.solvers.linear.lasso import QuadraticModel, largest_by_column
+from margrave.solvers.linear.lasso import QuadraticModel
 from margrave.solvers.linear.line_search import descend
 from margrave.solvers.linear.penalised_model import PenalisedModel
 from margrave.solvers.linear.proof import Prover
@@ -77,10 +78,10 @@ class _Modeller:
 
     def at(self, here: Evaluation) -> PenalisedModel:
         rows, loss, penalty = self._problem.rows, self._problem.loss, self._problem.penalty
-        pulls = largest_by_column(here.gradient)
+        pulls = penalty.pulls(here.gradient)
         columns = _working_set(self._problem, here.coefficients, pulls)
         sample, curvature = rows.sample(loss, here.fit, self.size)
-        hessian = Hessian(sample, loss, curvature, penalty.l2)
+        hessian = Hessian(sample, loss, curvature, penalty.ridge)
         careful = self._growth > 8 or self._steps > _STEPS_BEFORE_CARE
         if (len(columns) + 1) * loss.outputs <= _LARGEST_GRAM and (careful or _suits_gram(hessian, columns)):
             return PenalisedModel(self._gram_model(hessian, columns, careful), sample, columns, here, penalty)
@@ -98,9 +99,10 @@ class _Modeller:
         self._damping.learn(before, after, predicted)
 
     def _gram_model(self, hessian: Hessian, columns: Ints, careful: bool) -> QuadraticModel:
-        rows, loss = hessian.rows.with_columns(columns), hessian.loss
+        hessian = hessian.on_columns(columns)
+        rows, loss = hessian.rows, hessian.loss
         single = not careful and rows.gram_cost(rows.count) * loss.outputs**2 > _SINGLE_PRECISION_COST
-        damped = replace(hessian, rows=rows, curvature=self._damping.applied(loss, hessian.curvature))
+        damped = replace(hessian, curvature=self._damping.applied(loss, hessian.curvature))
         return GramModel(damped, np.float32 if single else np.float64)
 
 

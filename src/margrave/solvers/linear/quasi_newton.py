@@ -55,7 +55,7 @@ def quasi_newton(problem: LinearProblem, here: Evaluation, tolerance: float, fac
 
 class _InverseHessian:
     def __init__(self, problem: LinearProblem, here: Evaluation, size: float, slow_spells: int, factored: bool) -> None:
-        rows, loss, ridge = problem.rows, problem.loss, problem.penalty.l2
+        rows, loss, ridge = problem.rows, problem.loss, problem.penalty.ridge
         self.sample, curvature = rows.sample(loss, here.fit, drawn_size(problem, size))
         if factored:
             care = preconditioners.Care(min(2 * slow_spells // _LAST_RESORT, 2))

@@ -1,4 +1,4 @@
-"""Ending an unpenalised logistic fit that has no optimum.
+"""Ending a logistic fit that has no optimum, because columns with no penalty separate the classes.
 
 Under separation there is a direction that changes some scores by whole units, and the loss by next to nothing.
 """
@@ -53,20 +53,26 @@ def stopping_at_separation(
 def _leap(problem: LinearProblem, step: Step[Point], flat: float) -> Floats | None:
     """One long step can carry the separated rows out of sight. It leaves a part that the Hessian cannot see."""
     coefficients, size = step.point.coefficients, sample_size(problem)
-    if np.abs(coefficients * problem.frame.reach).sum() < _SATURATED or math.isinf(factor_cost(problem, size)):
+    free = np.flatnonzero(problem.penalty.free(problem.rows.n_columns))
+    kept, unseen = np.append(free, -1), np.zeros_like(coefficients)
+    if np.abs(coefficients * problem.frame.reach)[kept].sum() < _SATURATED:
+        return None
+    if math.isinf(factor_cost(problem, size)) and len(kept) > preconditioners.LARGEST_JOINT_FACTOR:
         return None
     sample, curvature = problem.rows.sample(problem.loss, problem.evaluate(coefficients).fit, size)
+    sample = sample if len(free) == sample.n_columns else sample.with_columns(free)
     hessian = Hessian(sample, problem.loss, np.where(curvature > math.exp(-_SATURATED), curvature, 0), 0.0)
-    unseen = coefficients - preconditioners.factored(hessian, care=preconditioners.Care.FULL)(
-        hessian.times(coefficients)
-    )
-    return unseen if problem.evaluate(coefficients + unseen).value <= step.objective + flat else None
+    solve = preconditioners.factored(hessian, care=preconditioners.Care.FULL)
+    unseen[kept] = coefficients[kept] - solve(hessian.times(coefficients[kept]))
+    beyond = problem.penalty.scale * problem.evaluate(coefficients + unseen).value
+    return unseen if beyond <= step.objective + flat else None
 
 
 def _separated(problem: LinearProblem, step: Step[Point], direction: Floats | None) -> Step[Point] | None:
     if direction is None:
         return None
-    reach = problem.frame.reach
+    reach, direction = problem.frame.reach, direction.copy()
+    direction[:-1] *= problem.penalty.free(problem.rows.n_columns)[:, None]
     moves = np.abs(direction * reach)[:-1].max(axis=1)
     if moves.max() <= 5e-3 * np.abs(step.point.coefficients * reach).max():
         return None

@@ -1,6 +1,7 @@
 """Newton's method compiled whole, for smooth L2 problems so small that the interpreter would take most of the time.
 
-It goes on until the gradient is rounding error. The intercept is then optimal, so the gap is ‖gradient‖² / 2λ.
+It goes on until the gradient is rounding error. The intercept is then optimal, so the gap is Σ gradient² / 2λ, with
+each coefficient's own λ.
 """
 
 from collections.abc import Generator
@@ -26,7 +27,7 @@ _NO_CODES, _NO_SIGNS = np.empty(0, np.intp), np.empty(0)
 def is_small(problem: LinearProblem) -> bool:
     rows, size = problem.rows, (problem.rows.n_columns + 1) * problem.loss.outputs
     fits = size <= _MOST_COEFFICIENTS and rows.count * (size**2 + 1000) <= _MOST_WORK
-    return fits and problem.penalty.l2 > 0 and isinstance(rows, LocalRows)
+    return fits and problem.penalty.strongly_convex and isinstance(rows, LocalRows)
 
 
 def small_newton(problem: LinearProblem, start: Floats) -> Generator[Step[Point], None, Point]:
@@ -36,9 +37,9 @@ def small_newton(problem: LinearProblem, start: Floats) -> Generator[Step[Point]
     targets = (rows.targets, _NO_SIGNS) if isinstance(loss, Softmax) else (_NO_CODES, rows.targets)
     hinge = (loss.softness, loss.cap) if isinstance(loss, Hinge) else (0.0, 0.0)
     path, values = np.empty((_MOST_STEPS, *start.shape)), np.empty(_MOST_STEPS)
-    path[0] = start
+    path[0], ridge = start, np.full((rows.n_columns, 1), penalty.ridge)
     offsets = rows.with_offsets(np.zeros((rows.count, loss.outputs)))
-    count, excess = _newton(rows.design.to_array(), offsets, *targets, rows.weights, *hinge, penalty.l2, path, values)
+    count, excess = _newton(rows.design.to_array(), offsets, *targets, rows.weights, *hinge, ridge, path, values)
     for number, value in enumerate(values[:count].tolist()):
         gap = relative_gap(value, value - excess) if number == count - 1 else 1.0
         yield Step(problem.point(path[number]), penalty.scale * value, gap)
@@ -54,7 +55,7 @@ def _newton(
     weights: Floats,
     softness: float,
     cap: float,
-    ridge: float,
+    ridge: Floats,
     path: Floats,
     values: Floats,
 ) -> tuple[int, float]:
@@ -77,9 +78,9 @@ def _newton(
         squares = imbalance = mass = 0.0
         for k in range(outputs):
             for j in range(size - 1):
-                value += ridge / 2 * point[j, k] ** 2
-                gradient[j, k] += ridge * point[j, k]
-                squares += gradient[j, k] ** 2
+                value += ridge[j, 0] / 2 * point[j, k] ** 2
+                gradient[j, k] += ridge[j, 0] * point[j, k]
+                squares += gradient[j, k] ** 2 / ridge[j, 0]
             imbalance += abs(gradient[-1, k])
             for i in range(len(Z)):
                 mass += abs(slopes[i, k])
@@ -88,8 +89,8 @@ def _newton(
             length /= 3
         else:
             values[count], count = value, count + 1
-            if imbalance <= ROUNDING * mass and (squares <= 1e-20 * ridge * value or 0 < predicted < 1e-18 * value):
-                return count, squares / (2 * ridge)
+            if imbalance <= ROUNDING * mass and (squares <= 1e-20 * value or 0 < predicted < 1e-18 * value):
+                return count, squares / 2
             if count == len(values):
                 break
             length, predicted = 1.0, _solve(_hessian(Z, weights, curvature, ridge), gradient, step)
@@ -102,7 +103,7 @@ def _newton(
 
 
 @kernel
-def _hessian(Z: Floats, weights: Floats, curvature: Floats, ridge: float) -> Floats:
+def _hessian(Z: Floats, weights: Floats, curvature: Floats, ridge: Floats) -> Floats:
     """In the order of the coefficients in memory."""
     size, outputs = Z.shape[1], curvature.shape[1]
     hessian, weighted = np.empty((size * outputs, size * outputs)), np.empty(Z.shape)
@@ -116,7 +117,7 @@ def _hessian(Z: Floats, weights: Floats, curvature: Floats, ridge: float) -> Flo
             block = np.dot(Z.T, weighted)
             for j in range(size):
                 # A softmax ignores a shift of all the intercepts. Curvature along it keeps steps from drifting there.
-                own = ridge * (first == second) if j < size - 1 else weights[0] * (outputs > 1)
+                own = ridge[j, 0] * (first == second) if j < size - 1 else weights[0] * (outputs > 1)
                 for k in range(size):
                     entry = block[j, k] + own * (j == k)
                     hessian[j * outputs + first, k * outputs + second] = entry
