@@ -56,6 +56,10 @@ penalty : {"l2", "l1"}, default="l2"
     "penalty_factor": """
 penalty_factor : float or array-like of shape (n_features,), default=None
     Multiplies the whole penalty on each column's coefficients, as given. 0 leaves a column free. None means 1.""",
+    "bounds": """
+bounds : tuple of (low, high), default=None
+    Limits on the coefficients, such as `(0, inf)`. Each side is a number, an array of shape (n_features,), or None
+    for no limit. The intercept has none.""",
     "loss": """
 loss : {"squared_hinge", "hinge"}, default="squared_hinge"
     The loss. The hinge gives the textbook SVM.""",

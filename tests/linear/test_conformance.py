@@ -11,7 +11,13 @@ from sklearn.exceptions import ConvergenceWarning
 
 from tests.linear.general import MODELS, assert_true_certificate, drawn_case, objective_and_optimum
 
-USES = [["offset", "trials"], ["offset", "penalty_factor"], ["free", "trials"]]
+USES = [
+    ["offset", "trials"],
+    ["offset", "penalty_factor"],
+    ["free", "trials"],
+    ["bounds"],
+    ["offset", "trials", "free", "bounds"],
+]
 WIDE = {"n": 70, "p": 210, "density": 0.15}
 
 
@@ -48,6 +54,9 @@ def test_small_problems(seed, setting):
         ("l2", ["offset", "trials", "penalty_factor"], 2),
         ("l2", ["offset", "penalty_factor"], 3),
         ("l2", ["free", "trials"], 2),
+        ("l2", ["bounds"], 2),
+        ("l2", ["bounds", "offset", "penalty_factor"], 3),
+        ("l1", ["bounds", "free"], 2),
         ("elastic", ["offset", "free"], 2),
         ("squared", ["offset", "free"], 2),
         ("hinge", ["offset", "free"], 2),
@@ -57,7 +66,9 @@ def test_wide_problems(name, uses, classes):
     _check(name, drawn_case(1, uses, classes=classes, **WIDE), ["dense", "sparse"])
 
 
-@pytest.mark.parametrize(("name", "uses"), [("l2", ["offset", "trials", "free"]), ("hinge", ["offset", "free"])])
+@pytest.mark.parametrize(
+    ("name", "uses"), [("l2", ["offset", "trials", "free"]), ("none", ["bounds"]), ("hinge", ["offset", "free"])]
+)
 def test_tall_problems_whose_proofs_use_a_sample(name, uses):
     """Copies of a few rows have the optimum of those rows with larger weights."""
     case, copies = drawn_case(2, uses), 300

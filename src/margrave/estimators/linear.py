@@ -16,8 +16,8 @@ from margrave.errors import InputError
 from margrave.estimators.base import CertifiedClassifier
 from margrave.estimators.linear_task import LinearTask, machine_of
 from margrave.estimators.offsets import checked_offsets
-from margrave.estimators.parameters import per_column
-from margrave.problems.linear.losses import HINGE, Hinge, Loss
+from margrave.estimators.parameters import checked_bounds, checked_factors
+from margrave.problems.linear.losses import HINGE, Loss
 from margrave.problems.linear.partitioned import PartitionedRows
 from margrave.problems.linear.penalty import Penalty
 from margrave.problems.linear.problem import Point
@@ -36,6 +36,7 @@ class LinearClassifier(CertifiedClassifier):
     _shows_sparse = False
     fit_intercept: bool
     penalty_factor: Any
+    bounds: Any
 
     @property
     def coef_(self) -> Floats:
@@ -132,12 +133,8 @@ class LinearClassifier(CertifiedClassifier):
 
     def _penalty_of(self, C: float, l1_ratio: float) -> Penalty:
         """Once the task is made, which counts the columns."""
-        if self.penalty_factor is None:
-            return Penalty.of(C, l1_ratio)
-        factors = per_column("penalty_factor", self.penalty_factor, self.n_features_in_)
-        if not (np.isfinite(factors) & (factors >= 0)).all():
-            raise InputError("penalty_factor must hold finite numbers that are not negative.")
-        return Penalty.of(C, l1_ratio, factors)
+        width = self.n_features_in_
+        return Penalty.of(C, l1_ratio, checked_factors(self.penalty_factor, width), checked_bounds(self.bounds, width))
 
     def _solve(self, task: LinearTask, penalty: Penalty, starts: Sequence[Point] | None = None) -> Solutions:
         """A solution for each of the task's problems."""
@@ -154,17 +151,14 @@ class LinearClassifier(CertifiedClassifier):
     ) -> Iterator[Solution[Point]]:
         loss = task.loss(self._loss())
         stopping = self._stopping(1e-4 if loss == HINGE else 1e-6, *task.listeners)
-        general = task.has_offset or self.penalty_factor is not None
-        if general and isinstance(loss, Hinge) and any(penalty.absent for penalty in penalties):
-            raise InputError("A hard margin (C=inf) takes no offset or penalty_factor.")
         rows = task.problem_rows(number)
         may_not_vary = task.scheme == "multilabel" or (task.has_trials and task.is_fold) or not task.class_weights.all()
         if may_not_vary and rows.has_intercept and not (totals := rows.class_totals(loss)).all():
             # A label that never varies needs only an intercept, so far out that the loss rounds to 0.
-            coefficients = np.vstack([np.zeros((rows.n_columns, 1)), loss.best_constant(totals)])
-            coefficients[-1] += np.sign(coefficients[-1]) * np.abs(rows.scores(0 * coefficients)).max()
-            constant = Step(Point(coefficients, np.zeros(rows.n_columns)), 0.0, 0.0)
-            return (drive([constant], stopping) for _ in penalties)
+            coefficients, far = penalties[0].moved(np.zeros((rows.n_columns + 1, 1))), loss.best_constant(totals)
+            coefficients[-1] = far + np.sign(far) * np.abs(rows.scores(coefficients)).max()
+            point = Point(coefficients, np.zeros(rows.n_columns) if rows.frame is None else rows.frame.origin)
+            return (drive([Step(point, each.scale * each.value(coefficients), 0.0)], stopping) for each in penalties)
         return solve_path(rows, loss, penalties, start, stopping, exact_coefficients=not task.is_fold)
 
     def _finish(self, task: LinearTask, solutions: Solutions, calibration: Floats | None) -> None:

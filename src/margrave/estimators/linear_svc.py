@@ -41,6 +41,11 @@ class LinearSVM(LinearClassifier, SupportVectorMachine):
         check_parameters(self, rules)
         if self.penalty == "l1" and self.loss == "hinge":
             raise InputError("penalty='l1' needs loss='squared_hinge'.")
+        if self.bounds is not None and self.loss == "hinge":
+            raise InputError("bounds need loss='squared_hinge'.")
+        general = any(value is not None for value in (offset, self.penalty_factor, self.bounds))
+        if general and math.inf in np.ravel(vars(self).get("C", vars(self).get("Cs"))).tolist():
+            raise InputError("A hard margin (C=inf) takes no offset, penalty_factor or bounds.")
         return LinearTask.of(self, X, y, sample_weight, self.multi_class, offset)
 
     def _penalty(self, C: float) -> Penalty:
@@ -90,7 +95,7 @@ class LinearSVC(LinearSVM):
     Parameters
     ----------
     {penalty_svm, loss, dual, tol_linear, C_svm, multi_class_linear, fit_intercept, intercept_scaling, class_weight}
-    {verbose, random_state, max_iter_linear, probability, device, penalty_factor}
+    {verbose, random_state, max_iter_linear, probability, device, penalty_factor, bounds}
 
     Attributes
     ----------
@@ -122,6 +127,7 @@ class LinearSVC(LinearSVM):
         probability: bool = False,
         device: str | None = None,
         penalty_factor: Any = None,
+        bounds: Any = None,
     ) -> None:
         self.penalty = penalty
         self.loss = loss
@@ -138,6 +144,7 @@ class LinearSVC(LinearSVM):
         self.probability = probability
         self.device = device
         self.penalty_factor = penalty_factor
+        self.bounds = bounds
 
     @documented
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, offset: Any = None) -> Self:

@@ -18,7 +18,7 @@ class LinearSVCCV(SearchingClassifier, LinearSVM):
     Cs : int or array-like of shape (n_Cs,), default=7
         The values of C to try. A count gives that many from 1e-4 to 100, and more if the best lies on the edge.
     {cv, scoring, penalty_svm, loss, tol_linear, multi_class_linear, fit_intercept, class_weight, verbose}
-    {max_iter_linear, probability, device, penalty_factor}
+    {max_iter_linear, probability, device, penalty_factor, bounds}
 
     Attributes
     ----------
@@ -58,6 +58,7 @@ class LinearSVCCV(SearchingClassifier, LinearSVM):
         probability: bool = False,
         device: str | None = None,
         penalty_factor: Any = None,
+        bounds: Any = None,
     ) -> None:
         self.Cs = Cs
         self.cv = cv
@@ -73,6 +74,7 @@ class LinearSVCCV(SearchingClassifier, LinearSVM):
         self.probability = probability
         self.device = device
         self.penalty_factor = penalty_factor
+        self.bounds = bounds
 
     @documented
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, *, offset: Any = None) -> Self:

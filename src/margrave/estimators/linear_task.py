@@ -60,6 +60,8 @@ class LinearTask:
             # The solvers' first pass finds NaN and infinity.
             data = training_set(estimator, X, y, sample_weight, multilabel=estimator._multilabel, check_finite=False)
             task = cls.in_memory(data, multi_class, estimator.fit_intercept)
+        if estimator.bounds is not None and len(task.classes) < len(task.caller_classes):
+            raise InputError("bounds could not hold for a class of weight 0. Drop its rows.")
         return (task if trials is None else replace(task, has_trials=True))._with_offset(offset)
 
     def _with_offset(self, offset: Any) -> "LinearTask":

@@ -57,6 +57,8 @@ class LogisticModel(LinearClassifier):
         check_parameters(self, rules)
         if getattr(self, "learning_rate", None) is not None and (self.solver != "gd" or getattr(self, "firth", False)):
             raise InputError('learning_rate needs solver="gd", without firth. The other solvers choose their steps.')
+        if self.bounds is not None and getattr(self, "firth", False):
+            raise InputError("firth=True takes no bounds.")
         return LinearTask.of(self, X, y, sample_weight, self._scheme_for_many, offset, trials)
 
     @property
@@ -114,7 +116,7 @@ class LogisticRegression(LogisticModel):
         The step of "gd" on the mean loss. None takes one that is sure to work. Other solvers refuse it.
     firth : bool, default=False
         Whether to fit Firth's bias-reduced estimate, which is finite under separation. It replaces the penalty.
-    {device, penalty_factor}
+    {device, penalty_factor, bounds}
 
     Attributes
     ----------
@@ -162,6 +164,7 @@ class LogisticRegression(LogisticModel):
         firth: bool = False,
         device: str | None = None,
         penalty_factor: Any = None,
+        bounds: Any = None,
     ) -> None:
         self.penalty = penalty
         self.C = C
@@ -183,6 +186,7 @@ class LogisticRegression(LogisticModel):
         self.firth = firth
         self.device = device
         self.penalty_factor = penalty_factor
+        self.bounds = bounds
 
     @documented
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, offset: Any = None, trials: Any = None) -> Self:

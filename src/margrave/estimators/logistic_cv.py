@@ -33,7 +33,7 @@ class LogisticRegressionCV(SearchingClassifier, LogisticModel):
     {intercept_scaling, random_state}
     use_legacy_attributes : bool, default=False
         True is refused: the attributes have only the shapes below.
-    {multi_class_logistic, device, penalty_factor}
+    {multi_class_logistic, device, penalty_factor, bounds}
 
     Attributes
     ----------
@@ -82,6 +82,7 @@ class LogisticRegressionCV(SearchingClassifier, LogisticModel):
         multi_class: str = "auto",
         device: str | None = None,
         penalty_factor: Any = None,
+        bounds: Any = None,
     ) -> None:
         self.Cs = Cs
         self.alphas = alphas
@@ -104,6 +105,7 @@ class LogisticRegressionCV(SearchingClassifier, LogisticModel):
         self.multi_class = multi_class
         self.device = device
         self.penalty_factor = penalty_factor
+        self.bounds = bounds
 
     @documented
     def fit(

@@ -62,7 +62,7 @@ def numbers(name: str, given: Any) -> Floats:
     raise InputError(f"{name} must hold numbers, got {given!r:.60}.")
 
 
-def per_column(name: str, given: Any, n_columns: int) -> Floats:
+def _per_column(name: str, given: Any, n_columns: int) -> Floats:
     """(columns, 1), from one number or one for each column."""
     values = numbers(name, given)
     if values.shape not in ((), (n_columns,), (1, n_columns)):
@@ -78,3 +78,24 @@ def check_parameters(estimator: Any, rules: dict[str, Rule]) -> None:
             raise InputError(
                 f"The {name!r} parameter of {type(estimator).__name__} must be {rule.description}, got {given[name]!r}."
             )
+
+
+def checked_factors(given: Any, n_columns: int) -> Floats | None:
+    factors = None if given is None else _per_column("penalty_factor", given, n_columns)
+    if factors is not None and not (np.isfinite(factors) & (factors >= 0)).all():
+        raise InputError("penalty_factor must hold finite numbers that are not negative.")
+    return factors
+
+
+def checked_bounds(given: Any, n_columns: int) -> Floats | None:
+    """(2, columns, 1), or None if they bound nothing."""
+    if given is None:
+        return None
+    if not (isinstance(given, tuple | list) or np.ndim(given)) or len(given) != 2:
+        raise InputError(f"bounds must be a pair (low, high), got {given!r:.60}.")
+    sides = (open_end if side is None else side for side, open_end in zip(given, (-np.inf, np.inf), strict=True))
+    low, high = bounds = np.stack([_per_column("Each side of bounds", side, n_columns) for side in sides])
+    if not (valid := (low <= high) & (low < np.inf) & (high > -np.inf)).all():
+        column = valid.argmin()
+        raise InputError(f"bounds leave column {column} no value: they are {tuple(bounds[:, column, 0].tolist())}.")
+    return bounds if np.isfinite(bounds).any() else None

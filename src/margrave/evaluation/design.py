@@ -38,6 +38,7 @@ class Design:
     references: dict[int, int] = field(default_factory=dict)
     logistic: bool = True
     penalised: bool = True
+    at_bound: bool = False  # whether a coefficient is
     firth: bool = False
     fit_intercept: bool = True
     class_weighted: bool = False
@@ -143,6 +144,7 @@ def design_of(
 ) -> Design:
     from margrave.estimators.counts import checked_counts  # These bring in scikit-learn, as did the estimator.
     from margrave.estimators.inputs import features
+    from margrave.estimators.parameters import checked_bounds
 
     scorer = getattr(estimator, "scorer_", None)
     if not isinstance(scorer, Scorer):
@@ -177,6 +179,7 @@ def design_of(
     given = vars(estimator)
     unpenalised = given.get("C") == math.inf or given.get("alpha") == 0 or given.get("penalty", "l2") in (None, "none")
     unpenalised |= given.get("penalty_factor") is not None and not np.any(given["penalty_factor"])
+    bounds = checked_bounds(given.get("bounds"), len(names))
     return Design(
         X,
         codes,
@@ -188,6 +191,7 @@ def design_of(
         scorer=scorer,
         logistic=not hasattr(estimator, "probability"),
         penalised=not (unpenalised or firth),
+        at_bound=bounds is not None and bool((bounds == estimator.scorer_.machine.coef.T).any()),
         firth=firth,
         fit_intercept=getattr(estimator, "fit_intercept", True),
         class_weighted=estimator.class_weight is not None,

@@ -110,7 +110,9 @@ def summarize_design(design: Design, robust: bool = False, firth: bool = False, 
             "weights. For errors that allow for those, fit without a penalty (C=inf, or --C inf) and without Firth's "
             "method."
         )
-    if not design.logistic or (design.penalised and not firth):
+    if firth and design.at_bound:
+        raise InputError("Firth's method takes no bounds.")
+    if not design.logistic or design.at_bound or (design.penalised and not firth):
         return _without_tests(design, confidence)
     if design.scorer.scheme in ("binary", "softmax"):
         robust = robust or design.class_weighted or design.clusters is not None or design.weight_type == "sampling"
@@ -170,6 +172,8 @@ def _without_tests(design: Design, confidence: float) -> Summary:
             "A penalty shrinks these coefficients, so classical errors and p-values would be wrong and none are "
             "given. For those, fit without a penalty: C=inf, or --C inf."
         )
+    if design.logistic and not design.penalised:
+        note = "A coefficient is at its bound, where classical errors and p-values are wrong, so none are given."
     notes = (note, *_calibration_note(design), *_baseline_note(design))
     return Summary("penalised", design.classes, len(design.codes), confidence, False, lines, deviance, notes=notes)
 

@@ -38,8 +38,7 @@ class State:
         # The rest of a TableClassifier describes one fit and quotes training rows, which must not travel with a model.
         fitted = {"model_": model.model_} if name == "TableClassifier" else _only_fitted(vars(model))
         parameters = model.get_params(deep=False)
-        if parameters.get("penalty_factor") is not None:  # It may be any array-like, such as a pandas Series.
-            parameters["penalty_factor"] = np.asarray(parameters["penalty_factor"])
+        parameters |= {key: _plain(parameters[key]) for key in ("penalty_factor", "bounds") if key in parameters}
         if parameters.get("recipe") is not None:  # The file must stand without the recipe.
             parameters = {key: getattr(model.settings_, key) for key in parameters} | {"recipe": None}
         return cls(name, parameters, fitted)
@@ -61,6 +60,13 @@ class State:
         width = fitted.get("n_features_in_") or scorer.machine.vectors.shape[1]
         names = fitted["feature_names_in_"].tolist() if "feature_names_in_" in fitted else None
         return TableModel.of_scorer(scorer, width, names, fitted.get("first_index_"))
+
+
+def _plain(value: Any) -> Any:
+    """With any array-like, such as a pandas Series, as an array."""
+    if type(value) in (tuple, list):
+        return type(value)(map(_plain, value))
+    return np.asarray(value) if np.ndim(value) else value
 
 
 def _only_fitted(attributes: dict[str, Any]) -> dict[str, Any]:

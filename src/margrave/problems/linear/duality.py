@@ -42,13 +42,13 @@ def dual_bound(
         duals = balanced
     value += rows.dual_value(loss, duals, weights)
     moved, spans = duals if rest is None else duals - replaced, rows.design.output_spans(loss.outputs)
-    if penalty.l1 or len(spans) == 1:
-        correlations = np.abs(products + rows.design.transposed_times(moved))[:-1]
+    if not penalty.smooth or len(spans) == 1:
+        correlations = (products + rows.design.transposed_times(moved))[:-1]
     else:
-        # Without an L1 part, only each column's norm over the outputs matters.
+        # Without an L1 part or bounds, only each column's norm over the outputs matters.
         parts = (products[:, span] + rows.design.transposed_times(moved[:, span]) for span in spans)
         correlations = np.sqrt(sum(np.einsum("jk,jk->j", part, part) for part in parts))[:-1, None]
-    bound = penalty.lower_bound(value, correlations)
+    bound = penalty.lower_bound(value, correlations, coefficients[:-1])
     if bound >= enough:
         return bound
     if isinstance(loss, Binomial):
@@ -57,7 +57,7 @@ def dual_bound(
     # Without a penalty, or beside huge columns, rounding alone would spoil the bound. Allow for it, at its price.
     noise = rounding_noise(rows, duals)
     price = float((noise * np.abs(coefficients[:-1])).sum())
-    return max(bound, penalty.lower_bound(value - price, np.maximum(correlations - noise, 0)))
+    return max(bound, penalty.lower_bound(value - price, correlations, coefficients[:-1], noise))
 
 
 def rounding_noise(rows: LocalRows, duals: Floats) -> Floats:

@@ -83,11 +83,11 @@ class LinearProblem:
 
     def starting_coefficients(self, start: Point | None) -> Floats:
         if start is not None:
-            return start.measured_from(self.frame.origin)
+            return self.penalty.moved(start.measured_from(self.frame.origin))
         coefficients = np.zeros((self.rows.n_columns + 1, self.loss.outputs))
         if self.rows.has_intercept:
             coefficients[-1] = self.rows.best_constant(self.loss)
-        return coefficients
+        return self.penalty.moved(coefficients)
 
     def point(self, coefficients: Floats, fit: Fit | None = None) -> Point:
         return Point(coefficients, self.frame.origin, fit=fit)

@@ -3,6 +3,7 @@
 | Problem                       | Few columns, or few rows          | Wide                                        |
 | ----------------------------- | --------------------------------- | ------------------------------------------- |
 | Smooth loss, L2 or no penalty | quasi-Newton on a sampled Hessian | dual ascent if sparse, then Newton-CG       |
+| The same, with bounds         | proximal Newton                   | dual ascent if sparse, then proximal Newton |
 | Smooth loss with L1           | proximal Newton                   | proximal Newton                             |
 | Hinge                         | interior point near the margin    | dual ascent if sparse, then interior point  |
 
@@ -62,6 +63,9 @@ def _smooth(problem: LinearProblem, start: Point | None, tolerance: float) -> It
     if _suits_dual_ascent(problem, price > _CHEAP_FACTOR) and (start is None or start.fit is None):
         start = (yield from dual_ascent(problem, start, tolerance, patience)) or start
     problem = problem.centred()
+    if not problem.penalty.smooth:
+        yield from _lasso(problem, start, tolerance)
+        return
     if start is None and math.isfinite(price):
         start = pilot_start(problem, _smooth)
     size = drawn_size(problem, sample_size(problem))
@@ -107,7 +111,8 @@ def _suits_dual_ascent(problem: LinearProblem, factor_is_dear: bool) -> bool:
     if not (isinstance(rows, LocalRows) and isinstance(rows.design.matrix, SparseMatrix)):
         return False
     # It would not notice that a free column separates the classes, which only a hinge can ignore.
-    suits = problem.penalty.l2 > 0 if isinstance(problem.loss, Hinge) else problem.penalty.strongly_convex
+    penalty = problem.penalty
+    suits = penalty.l2 > 0 if isinstance(problem.loss, Hinge) and penalty.smooth else penalty.strongly_convex
     return suits and (factor_is_dear or rows.n_columns > rows.count > _FEW_ROWS)
 
 

@@ -114,7 +114,7 @@ class ColumnModel(QuadraticModel):
         # Sparse columns are not centred, so work with the slopes and the intercept that go with them.
         slopes = gradient[:-1] + self._centre[:, None] * gradient[-1] - self._ridge * point[:-1]
         intercept, drift = point[-1] - self._centre @ point[:-1], gradient[-1].copy()
-        limits = start[:-1] - self._reach, start[:-1] + self._reach
+        limits = np.maximum(start[:-1] - self._reach, penalty.low), np.minimum(start[:-1] + self._reach, penalty.high)
         terms = np.stack(
             np.broadcast_arrays(slopes, sums, means, curvatures, *limits, self._ridge, penalty.threshold), axis=2
         )

@@ -3,7 +3,7 @@
 A row's `share` times its `pull` is how much of the row is in w. `constant` is the squared value of the intercept's
 column, and `lanes` the factor by which a lane overstates its changes. `ease` is empty, or how far a row moves each
 coefficient: an `Easing`'s factor over the penalty's. `offsets` is empty, or flat. `gains` receives how much each
-row's visit gained.
+row's visit gained. `limits` is empty, or (columns, 2) bounds; the model is then `coefficients` clipped to them.
 """
 
 import math
@@ -12,7 +12,7 @@ import numpy as np
 
 from margrave.arrays import Floats, Ints
 from margrave.runtime.jit import inline, kernel
-from margrave.runtime.lanes import FEW, load_few, store
+from margrave.runtime.lanes import FEW, larger, load_few, store
 from margrave.runtime.prefetch import prefetch
 
 # Stands in for a hinge's softness.
@@ -42,6 +42,7 @@ def visit_binary(
     constant: float,
     lanes: float,
     ease: Floats,
+    limits: Floats,
     offsets: Floats,
     gains: Floats,
     shares: Floats,
@@ -67,7 +68,12 @@ def visit_binary(
         prefetch(stops, later)
         prefetch(gains, later)
         score, norm = intercept + offsets[i] if len(offsets) else intercept, constant
-        if len(ease):
+        if len(limits):
+            for entry in range(starts[i], stops[i]):
+                j = indices[entry]
+                score += min(max(coefficients[j], limits[j, 0]), limits[j, 1]) * values[entry]
+                norm += values[entry] * values[entry] * ease[j]
+        elif len(ease):
             for entry in range(starts[i], stops[i]):
                 score += coefficients[indices[entry]] * values[entry]
                 norm += values[entry] * values[entry] * ease[indices[entry]]
@@ -121,6 +127,7 @@ def visit_softmax(
     constant: float,
     lanes: float,
     ease: Floats,
+    limits: Floats,
     offsets: Floats,
     gains: Floats,
     shares: Floats,
@@ -139,7 +146,10 @@ def visit_softmax(
         for first in range(0, width, FEW):
             sums = load_few(coefficients, coefficients.size - width + first)
             for entry in range(starts[i], stops[i]):
-                sums = sums + load_few(coefficients, indices[entry] * width + first) * values[entry]
+                coef = load_few(coefficients, indices[entry] * width + first)
+                if len(limits):
+                    coef = larger(larger(coef, limits[indices[entry], 0]) * -1.0, -limits[indices[entry], 1]) * -1.0
+                sums = sums + coef * values[entry]
             store(scores, first, sums)
         for k in range(n_classes if len(offsets) else 0):
             scores[k] += offsets[i * n_classes + k]

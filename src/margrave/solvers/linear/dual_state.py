@@ -52,7 +52,8 @@ class DualState:
         self.rows = LocalRows(design, rows.targets, rows.weights, offsets=rows.offsets)
         self._offsets = np.empty(0) if rows.offsets is None else rows.offsets.ravel()
         self._pulls = rows.weights / problem.penalty.l2
-        factors = problem.penalty.factors
+        factors, bounds = problem.penalty.factors, problem.penalty.bounds
+        self._limits = np.empty((0, 2)) if bounds is None else np.hstack(list(bounds))
         self._free = np.flatnonzero(problem.penalty.free(rows.n_columns))
         # How far a row moves each coefficient, before any easing.
         self._mobility = np.ones(rows.n_columns) if factors is None else reciprocals(factors[:, 0])
@@ -68,7 +69,7 @@ class DualState:
             self._mobility[self._free] = (
                 shares * max(self._resistance, 1.0) * reciprocals(self._free_columns.moments(self._pulls)[1])
             )
-        self._ease = np.empty(0) if factors is None else self._mobility
+        self._ease = np.empty(0) if factors is None and bounds is None else self._mobility
         self.active: Ints = np.flatnonzero(rows.weights)
         self.epochs, self._keep_within = 0, np.inf
         # Each row's dual value, over minus its weight.
@@ -104,7 +105,7 @@ class DualState:
         squares[self._free] = 0
         if not 0 < squares.max() < OVERFLOWING:
             return
-        easing = Easing(squares, self._resistance, self._copies[0], reciprocals(self._mobility))
+        easing = Easing(squares, self._resistance, self._bounded(), reciprocals(self._mobility))
         if easing.share_left < _WORTH_EASING:
             self._easing, self._constant = easing, self._constant * easing.share_left
             self._ease = easing.factors * self._mobility
@@ -145,7 +146,7 @@ class DualState:
 
     def _move_anchors(self) -> float:
         """Of the intercept, the free columns and the eased ones. Returns the gap that lies in the latter."""
-        lag = 0.0 if self._easing is None else self._easing.follow(self._copies)
+        lag = 0.0 if self._easing is None else self._easing.follow(self._copies, self._bounded())
         self._copies[:, -1, : self.problem.loss.outputs] += self._constant * (self._pulls @ self._shares)
         if self._free_columns is not None:
             products = self._free_columns.transposed_times(self._pulls[:, None] * self._shares)[:-1]
@@ -178,11 +179,16 @@ class DualState:
     def dual_estimate(self) -> float:
         """Ignores the intercept's constraint, so it bounds nothing."""
         value = self.rows.dual_value(self.problem.loss, self._duals(), self.rows.weights)
+        if len(self._limits):
+            value += self.problem.penalty.value((self._copies[0] - self._bounded())[:, : self.problem.loss.outputs])
         return value - self.problem.penalty.value(self._copies[0])
+
+    def _bounded(self) -> Floats:
+        return self.problem.penalty.moved(self._copies[0].astype(np.float64)) if len(self._limits) else self._copies[0]
 
     def point(self) -> Point:
         """A view of the coefficients, good until the next epoch."""
-        return Point(self._copies[0, :, : self.problem.loss.outputs], self._origin)
+        return Point(self._bounded()[:, : self.problem.loss.outputs], self._origin)
 
     def prove(self) -> tuple[Point, float, float]:
         """The point, its objective and its gap."""

@@ -23,9 +23,9 @@ class Easing:
         self.factors[self.factors >= 0.9] = 1
         self._anchors, self._weights = coef[self._eased], penalty_factors[self._eased, None]
 
-    def follow(self, copies: Floats) -> float:
-        """Moves the anchors, and so each lane's coefficients. Returns half their squared distance from the dual's w."""
-        coef, factors = copies[0, self._eased], self.factors[self._eased, None]
+    def follow(self, copies: Floats, coef: Floats) -> float:
+        """Moves the anchors to `coef`, and the lanes with them. Returns half the squared distance from the dual's w."""
+        coef, factors = coef[self._eased], self.factors[self._eased, None]
         move = (1 - factors) * (coef - self._anchors)
         copies[:, self._eased] += move
         self._anchors = coef

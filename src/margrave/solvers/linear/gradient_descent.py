@@ -24,7 +24,7 @@ def gradient_descent(
     frame, penalty = problem.frame, problem.penalty
     # Steps are taken in the caller's own coordinates: centring would make this a different, better method.
     point = Point(np.zeros((problem.rows.n_columns + 1, problem.loss.outputs)), np.zeros_like(frame.origin))
-    coefficients = (start or point).measured_from(0.0)
+    coefficients = penalty.moved((start or point).measured_from(0.0))
     steepness = (frame.scales.variance + frame.origin**2).sum() + 1
     safe_rate = 1 / (
         steepness / (4 if problem.loss.outputs == 1 else 2) + float(np.max(penalty.ridge)) / frame.total_weight
@@ -57,6 +57,7 @@ def gradient_descent(
         gradient[:-1] += frame.origin[:, None] * gradient[-1]
         coefficients = coefficients - length * gradient
         coefficients[:-1] -= np.clip(coefficients[:-1], -length * penalty.threshold, length * penalty.threshold)
+        coefficients = penalty.moved(coefficients)
 
 
 def _bound(problem: LinearProblem, here: Evaluation, tolerance: float) -> float:

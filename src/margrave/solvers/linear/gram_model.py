@@ -45,24 +45,28 @@ class GramModel(QuadraticModel):
         for _ in range(_MOST_ROUNDS):
             target = self._descend(point, gradient, penalty)
             point, gradient = target, self.move(point, gradient, target, penalty)[1]
-            # A step cut short by a sign change drops a coefficient. Coordinate descent would only bring it back.
+            # A step cut short at 0 or a bound drops a coefficient. Coordinate descent would only bring it back.
             for _ in range(_MOST_DROPS):
-                count = np.count_nonzero(point)
+                count = np.count_nonzero(penalty.support(point))
                 point, gradient = self._newton_step(point, gradient, penalty)
-                if np.count_nonzero(point) == count:
+                if np.count_nonzero(penalty.support(point)) == count:
                     break
-            if not ((np.abs(gradient[:-1]) > penalty.threshold * (1 + 1e-9)) & (point[:-1] == 0)).any():
+            if not penalty.holds_wrongly(gradient, point):
                 break
         return point
 
     def _descend(self, point: Floats, gradient: Floats, penalty: Penalty) -> Floats:
         scales, size = self._scales, len(self._scales)
         scaled, thresholds = point.T.ravel() / scales, self._listed(penalty.threshold, 0) * scales
-        start = scaled.copy()
+        start, low, high = scaled.copy(), self._listed(penalty.low, -np.inf), self._listed(penalty.high, np.inf)
         # As many sweeps as a Newton step would cost.
         sweeps = min(1000, int(5 + size / 30 + 1e6 / size**2))
-        _descend_gram(self._matrix, thresholds, sweeps, scaled, gradient.T.ravel() * scales)
-        return np.where(self._unlisted(scaled == start), point, self._unlisted(scaled * scales))
+        _descend_gram(
+            self._matrix, thresholds, low / scales, high / scales, sweeps, scaled, gradient.T.ravel() * scales
+        )
+        # Unscaling is rounded, and must not take a coefficient off its bound.
+        found = np.where(scaled <= low / scales, low, np.where(scaled >= high / scales, high, scaled * scales))
+        return np.where(self._unlisted(scaled == start), point, self._unlisted(found))
 
     def _solve_on(self, free: Bools, residual: Floats) -> Floats:
         # Along a flat direction the penalty alone decides, and a long step is right. Only rounding must not cause one.
@@ -98,12 +102,15 @@ def _fill_symmetric(lower: Floats, jitter: float, matrix: Floats) -> None:
 
 
 @kernel
-def _descend_gram(matrix: Floats, thresholds: Floats, sweeps: int, point: Floats, gradient: Floats) -> None:
+def _descend_gram(
+    matrix: Floats, thresholds: Floats, low: Floats, high: Floats, sweeps: int, point: Floats, gradient: Floats
+) -> None:
     total = 0.0
     for _ in range(sweeps):
         gain = 0.0
         for j in range(len(point)):
             new = shrunk(point[j] * matrix[j, j] - gradient[j], thresholds[j]) / matrix[j, j]
+            new = min(max(new, low[j]), high[j])
             change = new - point[j]
             if abs(change) > 1e-15 * abs(new):
                 point[j] = new

@@ -1,4 +1,4 @@
-"""Minimising a quadratic model plus an L1 penalty.
+"""Minimising a quadratic model plus an L1 penalty, within bounds.
 
 Coordinate descent finds the signs quickly but may converge slowly. Newton steps on the non-zero coefficients are exact
 once the signs are right. Each kind of model mixes the two in its own way.
@@ -37,17 +37,15 @@ class QuadraticModel(ABC):
         return -float(rise), moved_gradient
 
     def _newton_step(self, point: Floats, gradient: Floats, penalty: Penalty) -> tuple[Floats, Floats]:
-        signs, free = np.zeros(point.shape), penalty.support(point)
-        signs[:-1] = np.sign(point[:-1]) * (penalty.threshold > 0)
-        step = self._solve_on(free, penalty.with_slopes(gradient, point))
+        step = self._solve_on(penalty.support(point), penalty.with_slopes(gradient, point))
 
-        # Coefficients that would change sign stop at 0. The step that just reaches the first of them always gains.
-        crossing = signs * step > np.abs(point)
-        first = (point[crossing] / step[crossing]).min(initial=1.0) * (1 + 1e-12)
+        # Coefficients stop at a bound, or at 0. The step that just reaches the first such stop always gains.
+        low, high = penalty.smooth_range(point)
+        room = point - np.where(step > 0, low, high)
+        crossing = np.abs(step) > np.abs(room)
+        first = (room[crossing] / step[crossing]).min(initial=1.0) * (1 + 1e-12)
         for length in [*(length for length in (1.0, 0.5, 0.2) if length > 1.5 * first), first]:
-            target = point - length * step
-            target[signs * target < 0] = 0
-            target[~free] = 0
+            target = np.minimum(np.maximum(point - length * step, low), high)
             gain, moved_gradient = self.move(point, gradient, target, penalty)
             if gain > 0:
                 break

@@ -22,7 +22,9 @@ def descend(
     length = min(1.0, growth * (10 + np.abs(here.coefficients * reach).max()) / (np.abs(step * reach).max() + 1e-300))
     noise = _ROUNDING * here.value * np.sqrt(problem.rows.count)
     for _ in range(_MOST_TRIALS):
-        there = problem.evaluate(here.coefficients - (step if length == 1 else length * step), sample_size)
+        there = problem.evaluate(
+            problem.penalty.moved(here.coefficients, step if length == 1 else length * step), sample_size
+        )
         rise = there.value - here.value
         if rise <= noise - _SUFFICIENT * length * predicted:
             return there

@@ -82,6 +82,8 @@ def _used_columns(rows: LocalRows, penalties: Sequence[Penalty]) -> Ints | None:
     used = np.flatnonzero(matrix.block_counts.any(axis=0))
     if not 0 < len(used) < 0.6 * rows.n_columns or any(penalty.leaves_free for penalty in penalties):
         return None
+    if np.any(penalties[0].low > 0) or np.any(penalties[0].high < 0):  # The others are given 0.
+        return None
     checked = rows.frame is not None or np.abs(matrix.to_array().data).max() <= np.float64(LARGEST_VALUE)
     return used if checked else None
 

@@ -25,11 +25,12 @@ class PenalisedModel:
         self._target = target = model.minimise(start, gradient, penalty)
         if self._shape[1] > 1:
             # A softmax ignores a shift common to all classes, so only the penalty has a say in it.
-            target[:-1] -= penalty.best_shift(target[:-1])
-            target[-1] += (start[-1] - target[-1]).mean()
+            target[:] = penalty.moved(
+                target, np.vstack([penalty.best_shift(target[:-1]), (target[-1] - start[-1]).mean()])
+            )
         self.step = self._among_all(start - target)
         self.predicted = float(np.vdot(gradient, start - target)) - penalty.l1_rise(start, target)
-        self.moves_zeros = bool(((start == 0) != (target == 0)).any())
+        self.moves_support = bool((penalty.support(start) != penalty.support(target)).any())
 
     def exact_step(self, slack: float) -> Floats:
         """`step`, carried on until the model's slopes are off by `slack` at most."""
@@ -38,7 +39,7 @@ class PenalisedModel:
         return self._among_all(self._start - target)
 
     def solve(self, residual: Floats) -> Floats:
-        """Roughly inverts the model among the non-zero coefficients."""
+        """Roughly inverts the model on the penalty's support."""
         return self._among_all(self._inverse(residual[self._kept]))
 
     @cached_property

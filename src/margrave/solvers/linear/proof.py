@@ -75,7 +75,7 @@ def corrected_bound(
     tolerance: float,
     exact_step: Callable[[float], Floats] | None = None,
 ) -> float:
-    """The dual bound at the slopes, moved along a Newton step for the coefficients that are not held at 0.
+    """The dual bound at the slopes, moved along a Newton step for the coefficients that are not held at 0 or a bound.
 
     The slopes alone give a gap of ½‖gradient‖², which is hopeless on raw columns. After the move it is about
     half the Newton decrement, in any units. Only the rows of `sample` move. `solve` preconditions their Hessian,
@@ -90,7 +90,7 @@ def corrected_bound(
     slopes /= boost
     hessian = Hessian(sample, loss, curvature, penalty.ridge)
     residual, free = here.gradient, np.ones(coefficients.shape, bool)
-    if penalty.l1:
+    if not penalty.smooth:
         residual, free = penalty.with_slopes(residual, coefficients), penalty.support(coefficients)
     # The noise costs a pass to measure, and its ceiling nothing.
     ceiling = ROUNDING * np.abs(slopes * boost).sum() * problem.frame.scales.peak[:, None]
@@ -99,6 +99,7 @@ def corrected_bound(
     # Under an L1 penalty, a slope that is off by this much costs the bound as much times ‖w‖₁.
     l1_part = penalty.l1 * np.abs(penalty.weighted(coefficients[:-1])).sum()
     slack = 0.4 * tolerance * penalty.l1 / max(l1_part / (here.value + 1e-300), 0.01)
+    budget = 0.4 * tolerance * here.value * penalty.l2  # for the slopes' sum of squares
     # Free columns and the intercept are set right afterwards, so here they need be no closer than the others.
     factors = None if penalty.factors is None else np.vstack([penalty.factors, 0])
     if factors is not None:
@@ -110,7 +111,7 @@ def corrected_bound(
         largest = scaled.max()
         if largest <= slack:
             return True
-        return bool(largest < 1e100 and np.vdot(residual, scaled) <= 0.4 * tolerance * here.value * penalty.l2)
+        return bool(largest < 1e100 and np.vdot(residual, scaled) <= budget)
 
     def bound_after(move: Floats | None) -> float:
         duals = slopes if move is None else slopes - loss.curve(curvature, sample.weights, sample.design.times(move))
@@ -121,7 +122,7 @@ def corrected_bound(
     enough = (1 - tolerance) * here.value
     if is_negligible(np.abs(residual)):
         return bound_after(None)
-    bound = 0.0 if exact_step is None else bound_after(exact_step(2 * slack))
+    bound = 0.0 if exact_step is None else bound_after(exact_step(2 * slack or np.sqrt(budget / free.sum())))
     if bound >= enough:
         return bound
     move = np.zeros_like(residual)

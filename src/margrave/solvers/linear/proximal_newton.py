@@ -1,4 +1,4 @@
-"""Proximal Newton on a working set of columns, for smooth losses with an L1 or elastic-net penalty.
+"""Proximal Newton on a working set of columns, for smooth losses with an L1 or elastic-net penalty, or bounds.
 
 Each step minimises a quadratic model of the loss plus the exact penalty, over the non-zero columns and those that
 most want to join them (Lee, Sun and Saunders 2014).
@@ -12,6 +12,7 @@ import numpy as np
 from margrave.arrays import Floats, Ints
 from margrave.matrices.sparse import SparseMatrix
 from margrave.problems.linear.hessian import Hessian
+from margrave.problems.linear.losses import Hinge
 from margrave.problems.linear.penalty import largest_by_column
 from margrave.problems.linear.problem import Evaluation, LinearProblem, Point
 from margrave.solvers.driver import Step
@@ -46,8 +47,8 @@ def proximal_newton(
     while True:
         model = modeller.at(here)
         step, predicted = model.step, model.predicted
-        # The zeros are part of the answer, so wait for them to settle.
-        unsettled = problem.exact_coefficients and model.moves_zeros and predicted > 1e-4 * tolerance * here.value
+        # Which coefficients are at 0 or a bound is part of the answer, so wait for that to settle.
+        unsettled = problem.exact_coefficients and model.moves_support and predicted > 1e-4 * tolerance * here.value
         yield prover.step(here, step, np.inf if unsettled else predicted, model.sample, model.solve, model.exact_step)
 
         there = None if stall.seen(here.value, predicted) else descend(problem, here, step, predicted, modeller.size)
@@ -83,7 +84,9 @@ class _Modeller:
         sample, curvature = rows.sample(loss, here.fit, self.size)
         hessian = Hessian(sample, loss, curvature, penalty.ridge)
         careful = self._growth > 8 or self._steps > _STEPS_BEFORE_CARE
-        if (len(columns) + 1) * loss.outputs <= _LARGEST_GRAM and (careful or _suits_gram(hessian, columns)):
+        if (len(columns) + 1) * loss.outputs <= _LARGEST_GRAM and (
+            careful or _suits_gram(hessian, columns, penalty.l1)
+        ):
             return PenalisedModel(self._gram_model(hessian, columns, careful), sample, columns, here, penalty)
         hessian = replace(hessian, curvature=self._damping.applied_within_radius(loss, curvature))
         if sample is rows:
@@ -106,10 +109,11 @@ class _Modeller:
         return GramModel(damped, np.float32 if single else np.float64)
 
 
-def _suits_gram(hessian: Hessian, columns: Ints) -> bool:
+def _suits_gram(hessian: Hessian, columns: Ints, l1: float) -> bool:
     matrix = hessian.rows.design.matrix
     if not isinstance(matrix, SparseMatrix):
-        return True
+        # Without an L1 part, a wide problem uses more columns than it has rows. Only a hinge needs their factor.
+        return l1 > 0 or len(columns) <= hessian.rows.count or isinstance(hessian.loss, Hinge)
     entries = float(matrix.block_counts[:, columns].sum())
     by_columns = _COLUMN_MODEL_COST + _COLUMN_ENTRY_COST * hessian.loss.outputs * entries
     return gram_model_cost(hessian, len(columns), entries) < by_columns
@@ -119,7 +123,7 @@ def _working_set(problem: LinearProblem, coefficients: Floats, pulls: Floats) ->
     used, excess = largest_by_column(coefficients) > 0, pulls - problem.penalty.l1
     newcomers = np.flatnonzero((excess > 0) & ~used)
     room = max(_LEAST_NEWCOMERS, 3 * int(used.sum()))
-    if len(newcomers) > room:
+    if len(newcomers) > room and problem.penalty.l1:
         spread = np.sqrt(problem.frame.scales.variance[newcomers]) + 1e-150
         newcomers = newcomers[np.argpartition(excess[newcomers] / spread, -room)[-room:]]
     used[newcomers] = True

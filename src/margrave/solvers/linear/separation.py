@@ -64,6 +64,7 @@ def _leap(problem: LinearProblem, step: Step[Point], flat: float) -> Floats | No
     hessian = Hessian(sample, problem.loss, np.where(curvature > math.exp(-_SATURATED), curvature, 0), 0.0)
     solve = preconditioners.factored(hessian, care=preconditioners.Care.FULL)
     unseen[kept] = coefficients[kept] - solve(hessian.times(coefficients[kept]))
+    unseen = _unhindered(problem, unseen)
     beyond = problem.penalty.scale * problem.evaluate(coefficients + unseen).value
     return unseen if beyond <= step.objective + flat else None
 
@@ -71,8 +72,7 @@ def _leap(problem: LinearProblem, step: Step[Point], flat: float) -> Floats | No
 def _separated(problem: LinearProblem, step: Step[Point], direction: Floats | None) -> Step[Point] | None:
     if direction is None:
         return None
-    reach, direction = problem.frame.reach, direction.copy()
-    direction[:-1] *= problem.penalty.free(problem.rows.n_columns)[:, None]
+    reach, direction = problem.frame.reach, _unhindered(problem, direction)
     moves = np.abs(direction * reach)[:-1].max(axis=1)
     if moves.max() <= 5e-3 * np.abs(step.point.coefficients * reach).max():
         return None
@@ -80,6 +80,17 @@ def _separated(problem: LinearProblem, step: Step[Point], direction: Floats | No
         return None
     columns = tuple(np.flatnonzero(moves > 0.02 * moves.max()).tolist())
     return replace(step, point=replace(step.point, separating=columns), settled=False, caveat=_CAVEAT)
+
+
+def _unhindered(problem: LinearProblem, direction: Floats) -> Floats:
+    """The part along which neither the penalty nor a bound would ever stop the coefficients."""
+    penalty = problem.penalty
+    down, up = np.isinf(penalty.low), np.isinf(penalty.high)
+    if problem.loss.outputs > 1:
+        # Only differences between classes count, and one open side allows any.
+        direction, down, up = direction - direction.mean(axis=1, keepdims=True), down | up, down | up
+    open_ended = np.where(direction[:-1] > 0, up, down) & penalty.free(problem.rows.n_columns)[:, None]
+    return np.vstack([direction[:-1] * open_ended, direction[-1]])
 
 
 def _largest_move(direction: Floats, rows: LocalRows) -> float:

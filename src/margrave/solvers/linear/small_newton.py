@@ -27,7 +27,7 @@ _NO_CODES, _NO_SIGNS = np.empty(0, np.intp), np.empty(0)
 def is_small(problem: LinearProblem) -> bool:
     rows, size = problem.rows, (problem.rows.n_columns + 1) * problem.loss.outputs
     fits = size <= _MOST_COEFFICIENTS and rows.count * (size**2 + 1000) <= _MOST_WORK
-    return fits and problem.penalty.strongly_convex and isinstance(rows, LocalRows)
+    return fits and problem.penalty.strongly_convex and problem.penalty.smooth and isinstance(rows, LocalRows)
 
 
 def small_newton(problem: LinearProblem, start: Floats) -> Generator[Step[Point], None, Point]:
