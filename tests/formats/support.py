@@ -155,6 +155,12 @@ def _tensor(column, kind):
     return column.to_numpy() if column.dtype == pl.Array else column.cast(pl.Float64).to_numpy()
 
 
+def cased_levels():
+    encoder = encoder_of(pl.DataFrame({"genotype": ["ÄÄ", "Ää", "ää", None] * 3}))
+    cells = ["ÄÄ", " Ää", "ää", "a\u0308a\u0308", "äÄ", "NA", "na", None]
+    return random_model(encoder, [0, 1], "binary", "logistic"), pl.DataFrame({"genotype": cells})
+
+
 def respelled_levels():
     """A model of one category, and cells that no training row spelled so: of its levels, and of none."""
     levels = {

@@ -132,7 +132,6 @@ def test_a_graph_takes_vectors(kernel):
 def test_what_an_export_cannot_read_is_refused_by_name(to):
     encoders = {
         "'note'.* text": encoder_of(KINDS["table-text"]()[1], kinds={"note": "text"}),
-        "'word'.* text": encoder_of({"x": np.arange(200) % 7, "word": [*[""] * 199, "once"]}, kinds={"word": "text"}),
         "'topics'.* tags": encoder_of(MORE_COLUMNS.select("topics"), kinds={"topics": "tags"}),
         "'region'.* (hashed|category)": load_table_model(FOLDER / "format-2" / "table-hashed.margrave").encoder,
     }

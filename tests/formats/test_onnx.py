@@ -12,6 +12,7 @@ from margrave.tables.terms.encoder import SparseEncoder
 from tests.formats.support import (
     LINEAR_MODELS,
     assert_same_columns,
+    cased_levels,
     later_loans,
     loan_encoder,
     loans,
@@ -54,6 +55,11 @@ def test_a_class_of_no_weight_takes_no_part():
 
 def test_every_spelling_of_a_level():
     model, frame = respelled_levels()
+    assert_same_columns(run_onnx(model, frame), model.predict(frame))
+
+
+def test_levels_that_differ_only_in_case():
+    model, frame = cased_levels()
     assert_same_columns(run_onnx(model, frame), model.predict(frame))
 
 

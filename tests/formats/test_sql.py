@@ -10,6 +10,7 @@ from tests.formats.databases import DATABASE_ERRORS, Database
 from tests.formats.support import (
     LINEAR_MODELS,
     assert_same_columns,
+    cased_levels,
     later_loans,
     loan_encoder,
     random_model,
@@ -42,8 +43,9 @@ def test_a_table_imported_as_text_scores_the_same(database):
 @pytest.mark.parametrize(
     ("column", "cell"),
     [
-        *(("score", cell) for cell in ["1,200", "12 kg", "１２", "③"]),
+        *(("score", cell) for cell in ["1,200", "12 kg", "１２", "③", "1_000", "1e400"]),
         *(("opened", cell) for cell in ["31 Jan 2024", "2024-02-30", "99999", "99991231"]),
+        *(("opened", cell) for cell in ["2023-05-06 24:00:00", "2023-05-06 15:04:00 EST"]),
     ],
 )
 def test_a_cell_that_would_be_read_differently_stops_the_query(database, column, cell):
@@ -71,6 +73,11 @@ def test_the_largest_floats_give_certain_scores(database):
 
 def test_every_spelling_of_a_level(database):
     model, frame = respelled_levels()
+    assert_same_columns(database.score(model, frame), model.predict(frame))
+
+
+def test_levels_that_differ_only_in_case(database):
+    model, frame = cased_levels()
     assert_same_columns(database.score(model, frame), model.predict(frame))
 
 

@@ -89,7 +89,7 @@ def test_copies_under_new_ids_do_not_flatter_the_test():
     noise = pl.DataFrame(random.normal(size=(150, 8))).with_columns(y=random.integers(2, size=150))
     result = TableClassifier("svm", C=100, gamma=5).fit(pl.concat([noise] * 4).with_row_index("id"), "y").result_
     assert result.evaluation.accuracy < 0.75
-    assert any("long text, in 450 rows" in note for note in result.notes)
+    assert any("or list, in 450 rows" in note for note in result.notes)
 
 
 @pytest.mark.parametrize(
@@ -371,3 +371,51 @@ def test_a_shuffled_dask_frame_keeps_rows_with_their_labels():
     expected = TableClassifier(C=1).fit(frame, "outcome").predict_proba(frame)
     for X, y in ((lazy, "outcome"), (lazy.drop(columns="outcome"), lazy["outcome"])):
         np.testing.assert_allclose(TableClassifier(C=1).fit(X, y).predict_proba(frame), expected)
+
+
+@pytest.mark.parametrize("kind", ["reasons", "signed", "tag", "word"])
+def test_a_leak_is_flagged_in_any_kind_of_column(kind):
+    frame, random = loans(1000), np.random.default_rng(0)
+    bad, pick = (frame["outcome"] == "bad").to_numpy(), random.integers(25, size=1000)
+    cells = {
+        "reasons": np.where(bad, np.char.add("reason", pick.astype(str)), ""),
+        "signed": bad * random.normal(size=1000),
+        "tag": [f"t{k % 5};u{k % 7}" + ";chargeback" * int(each) for k, each in zip(pick, bad, strict=True)],
+        "word": [f"called about order {k} and" + " cancelled" * int(each) for k, each in enumerate(bad)],
+    }
+    with pytest.warns(LeakWarning, match="'after'"):
+        TableClassifier(C=1).fit(frame.with_columns(after=pl.Series(cells[kind])), "outcome")
+
+
+def test_a_time_split_says_that_test_rows_repeat_and_that_a_goal_is_missed():
+    frame = pl.concat([loans(100)] * 3).with_row_index("at")
+    result = TableClassifier(C=1).fit(frame, "outcome", times="at").result_
+    assert "60 rows also occur among the training rows" in result.warnings[0] and "No split" not in str(result)
+    drifting = loans(1000).with_row_index("at").with_columns(pl.col("income") + 50_000 * (pl.col("at") >= 800))
+    assert "short of the goal" in str(TableClassifier(C=1, recall=0.9).fit(drifting, "outcome", times="at").result_)
+
+
+def test_the_unit_of_the_weights_does_not_change_a_scorecard():
+    weights = np.random.default_rng(0).uniform(1, 3, 400)
+    small, large = (TableClassifier(scorecard=True).fit(loans(), "outcome", weights * unit) for unit in (1e-3, 1e3))
+    np.testing.assert_allclose(small.predict_proba(loans()), large.predict_proba(loans()), atol=1e-4)
+
+
+def test_a_fit_of_complete_rows_is_measured_on_complete_rows_and_a_blank_tick_box_is_an_answer():
+    frame = loans().with_columns(
+        pl.when(pl.col("age") < 55).then("income"), owner=pl.when(pl.col("home") == "own").then(pl.lit("Y"))
+    )
+    model = TableClassifier(C=np.inf, drop=["home"]).fit(frame, "outcome")
+    found = model.evaluate(frame)
+    assert found.rows == model.model_.summary.rows == (frame["age"] < 55).sum()
+    assert {each.verdict for each in found.stability} == {"stable"}
+    assert "owner is missing" in [line.term for line in model.model_.summary.coefficients]
+
+
+def test_long_names_that_repeat_often_are_levels():
+    stores = [f"Acme retail store no {n % 120}" for n in range(2400)]
+    frame = pl.DataFrame(
+        {"plain": stores, "declared": pl.Series([f"a{n % 5}|b{n % 7}" for n in range(2400)], dtype=pl.Categorical)}
+    )
+    model = TableClassifier(C=1).fit(frame, np.random.default_rng(0).integers(2, size=2400))
+    assert [column.kind for column in model.model_.encoder.columns] == ["category", "category"]

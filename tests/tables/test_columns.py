@@ -67,9 +67,13 @@ KINDS = {
     "called": ([f"{n % 24}:{n % 60:02}" for n in range(ROWS)], "time"),
     "genres": (repeated("a;b", "b;a", "a", "b;c", "c;a;b", "c"), "tags"),
     "embedding": ([f"[{n / 7}, -0.5, 1e-3]" for n in range(ROWS)], "vector"),
+    "genotype": (repeated("AA", "Aa", "aa"), "category"),
+    "billingZip": (repeated(10001, 60601, 90210), "category"),
+    "user": ([2**62 + n % 30 for n in range(ROWS)], "category"),
+    "fee": ([f"A${n * n}.50" for n in range(ROWS)], "number"),
     "phone": ([13_800_000_000 + 9973 * n for n in range(ROWS)], "ignore"),
     "reference": ([f"AB-{n}x" for n in range(ROWS)], "ignore"),
-    "constant": (repeated("a", "A "), "ignore"),
+    "constant": (repeated("a", "a "), "ignore"),
     "nothing": (repeated("", None), "ignore"),
 }
 

@@ -1,6 +1,7 @@
 import lzma
 
 import numpy as np
+import polars as pl
 import pytest
 import scipy.sparse as sp
 from sklearn.datasets import dump_svmlight_file
@@ -107,7 +108,7 @@ def test_an_index_of_0_that_training_lacked_needs_an_option(tmp_path, X):
         model.predict(new)
     for first_index, rows in ((0, X), (1, np.roll(X * [0, 1, 1, 1], -1, axis=1))):
         scored = Predictions(model.model_, new, read_options=ReadOptions(first_index=first_index))
-        np.testing.assert_allclose(next(iter(scored))["p_1"], model.predict_proba(rows)[:, 1])
+        np.testing.assert_allclose(pl.concat(scored)["p_1"], model.predict_proba(rows)[:, 1])
     assert scored.notes == ["Ignored 60 values with an index of 0."]
 
 

@@ -103,3 +103,27 @@ def test_any_name_or_level_stays_text(tmp_path):
 def test_a_bad_recipe_gets_its_line_and_key(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         fitted(tmp_path, f'# Mine\ntarget = "y"\n{text}\n')
+
+
+def saved(tmp_path, **settings):
+    frame = random_table(0, 2500, ["amount", "coded", "town", "zip"])
+    TableClassifier(**settings).fit(frame, "y").save_recipe(tmp_path / "saved.toml")
+    return (tmp_path / "saved.toml").read_text("utf-8")
+
+
+@pytest.mark.parametrize("scorecard", [False, True])
+def test_changing_only_the_kind_leaves_a_column_out(tmp_path, scorecard):
+    text = saved(tmp_path, scorecard=scorecard).replace('kind = "number"', 'kind = "ignore"')
+    assert fitted(tmp_path, text).model_.encoder.names == ("town", "zip")
+
+
+def test_an_option_replaces_the_goal_or_the_terms_that_it_outdates(tmp_path):
+    assert fitted(tmp_path, saved(tmp_path, threshold=0.9), recall=0.9).threshold_ < 0.5
+    textbook = fitted(tmp_path, saved(tmp_path), C=np.inf)
+    assert textbook.model_.encoder.used["amount"].terms == ("line",) and "learned again" in str(textbook.result_)
+
+
+def test_a_mistyped_level_in_a_group_is_named(tmp_path):
+    text = 'target = "y"\nsettings.scorecard = true\ncolumns.town.groups = [["Osloo"], ["New York"]]'
+    with pytest.warns(margrave.DataWarning, match="groups 'Osloo'.*Did you mean 'Oslo'"):
+        fitted(tmp_path, text)

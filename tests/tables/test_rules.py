@@ -113,10 +113,12 @@ def noise(design, seed):
     if design == "copies":
         return frame.drop("person"), {}
     frame = frame.with_columns(rater=random.normal(size=len(frame)))
+    if design == "vectors":
+        return frame.drop("note", "person", "user").with_columns(v=random.normal(size=(100, 60))[frame["person"]]), {}
     return (frame.drop("note"), {"groups": "person"}) if design == "groups" else (frame.drop("person"), {})
 
 
-@pytest.mark.parametrize("design", ["plain", "weights", "copies", "texts", "groups"])
+@pytest.mark.parametrize("design", ["plain", "weights", "copies", "texts", "vectors", "groups"])
 def test_on_noise_the_interval_of_the_auc_covers_a_half(design):
     found = []
     for seed in range(30):
@@ -176,7 +178,11 @@ def test_an_unpenalised_or_firth_fit_is_that_of_r(seed):
         dose=np.append(random.normal(size=297), [60, 75, 90]),
     )
     roles = pl.DataFrame(
-        {"n": random.integers(1, 5, 300), "w": random.uniform(1, 300, 300), "g": random.integers(25, size=300)}
+        {
+            "n": random.integers(1, 5, 300),
+            "w": random.uniform(1, 300, 300),
+            "g": np.where(np.arange(300) % 30, random.integers(25, size=300), np.nan),
+        }
     )
     formula = "y ~ amount + flag + relevel(factor(town), '{}') + coded + dose"
     fits = [
@@ -186,6 +192,7 @@ def test_an_unpenalised_or_firth_fit_is_that_of_r(seed):
         ({"C": np.inf, "robust": True}, {"sample_weight": "w"}, {"method": "HC0", "weights": "w"}),
         ({"C": np.inf, "weight_type": "sampling"}, {"sample_weight": "n"}, {"method": "HC0", "weights": "n"}),
         ({"C": np.inf}, {"groups": "g"}, {"method": "cluster", "cluster": "g"}),
+        ({"C": np.inf, "fit_intercept": False}, {}, {}),
         ({"firth": True}, {}, {"method": "logistf"}),
     ]
     written = as_text(frame, european=seed == 1, flags=("1", "0")) if seed else frame
@@ -194,7 +201,13 @@ def test_an_unpenalised_or_firth_fit_is_that_of_r(seed):
         for settings, given, _ in fits
     ]
     formula = formula.format(models[0].model_.encoder.used["town"].reference.replace("'", r"\'"))
-    for model, answer in zip(models, r_fits(frame.hstack(roles), [Fit(formula, **r) for *_, r in fits]), strict=True):
+    for model, answer in zip(
+        models,
+        r_fits(
+            frame.hstack(roles), [Fit(formula + " - 1" * ("fit_intercept" in settings), **r) for settings, _, r in fits]
+        ),
+        strict=True,
+    ):
         summary = model.model_.summary
         terms = {
             name if "factor" not in name else f"town = {name.rpartition(')')[2]}": term

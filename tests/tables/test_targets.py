@@ -28,6 +28,7 @@ def read(target, cells):
         ({"fire": 9, "not fire": 1}, "fire"),
         ({"patient": 9, "control": 1}, "patient"),
         ({"患病": 9, "未患病": 1}, "患病"),
+        ({"Performing": 9, "Non-performing": 1}, "Non-performing"),
         ({"cat": 3, "dog": 7}, "cat"),
     ],
 )

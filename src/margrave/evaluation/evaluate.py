@@ -1,6 +1,7 @@
 """How well a model did, with an interval on every measure."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -151,7 +152,10 @@ def _losses(outcomes: Outcomes, rows: Sample) -> dict[str, Estimate]:
         squared_error = (1 - of_truth) ** 2
     losses = {"log_loss": -np.log(np.clip(of_truth, _SMALLEST_PROBABILITY, 1)), "brier": squared_error}
     means = defined({name: rows.ratio(loss.reshape(len(truth), -1).mean(axis=1)) for name, loss in losses.items()})
-    return {name: rows.loss_estimate(mean) for name, mean in means.items()}
+    found = {name: rows.loss_estimate(mean) for name, mean in means.items()}
+    if (brier := found.get("brier")) and brier.high:
+        found["brier"] = replace(brier, high=min(brier.high, 2.0 if outcomes.task == "multiclass" else 1.0))
+    return found
 
 
 def _notes(per_class: tuple[ClassResult, ...], outcomes: Outcomes, rows: Sample) -> Iterator[str]:

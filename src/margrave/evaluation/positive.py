@@ -34,6 +34,7 @@ _GOOD_STATES = _words(
     """
     acceptable clean compliant correct employed good happy negative ok paid repaid safe satisfactory satisfied secure
     show showed solvent stable valid well
+    adherent current functional functioning intact performing survivor viable working
     合格 良好 良 好 安全 满意 滿意 还款 還款 还清 還清 付款 支付 结清 結清 达标 達標 合规 合規 及格
     """
 )

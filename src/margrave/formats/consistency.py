@@ -54,6 +54,7 @@ def _check_table_model(model: TableModel) -> None:
     )
     names = model.input_names
     _require(_all_text(names) and len(set(names)) == len(names), "column names")
+    _require(set(model.required) <= set(getattr(encoder, "names", ())), "columns and terms")
     if isinstance(encoder, Encoder):
         _check_columns(encoder)
     else:

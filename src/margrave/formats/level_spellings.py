@@ -20,8 +20,10 @@ _MOST_ORDERS = 64
 LONGEST_FORM = 18  # of one character, in plain characters
 
 
-def plain_forms(key: str) -> list[str]:
+def plain_forms(key: str, cased: bool = False) -> list[str]:
     """More than one where a letter has several accents, which keyboards type in either order."""
+    if cased:
+        return list(dict.fromkeys([key, normalize("NFD", key)]))
     runs = ["".join(run) for _, run in groupby(_plain(key), lambda character: combining(character) > 0)]
     return ["".join(parts) for parts in islice(product(*map(_orders, runs)), _MOST_ORDERS)]
 

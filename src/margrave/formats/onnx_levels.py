@@ -19,10 +19,11 @@ def level_case(column: Column, choice: Choose, cells: Value) -> Value:
     count, graph, case_of = len(choice.keys), cells.graph, level_cases(column, choice)
     if count > MAX_LEVELS:
         raise InputError(f"column {column.name!r} has {count:,} levels; the limit is {MAX_LEVELS:,}")
-    forms = list(map(plain_forms, case_of))
+    forms = [plain_forms(key, column.cased) for key in case_of]
     characters = characters_for(["0", ".", *(form for each in forms for form in each)], column.exact)
+    characters, exact = ({}, True) if column.cased else (characters, column.exact)
     missing = "(?i)" + _padded(list(map(re.escape, MISSING_LEVELS)))
-    patterns = [missing, *(_level_pattern(each, characters, column.exact) for each in forms), "(?s).*"]
+    patterns = [missing, *(_level_pattern(each, characters, exact) for each in forms), "(?s).*"]
     cases = np.array([count + 1, *case_of.values(), count])
 
     distinct, _, position = graph.op_with_results(3, "Unique", cells)

@@ -17,8 +17,8 @@ _RECORDS = {
     ),
     "column": (
         "tables.columns.column.Column",
-        "name kind spelling unit flag exact missing separator size terms special indicators reference cuts groups "
-        "other_group reason",
+        "name kind spelling unit flag exact cased missing separator size terms special indicators reference cuts "
+        "groups other_group reason",
     ),
     "count": ("tables.terms.operations.Count", "column tokens idf"),
     "distribution": ("evaluation.results.Distribution", "edges levels shares"),
@@ -46,7 +46,7 @@ _RECORDS = {
     "table-model": (
         "tables.model.TableModel",
         "encoder scorer kind targets threshold layout weight_column points certificate summary effects feature_means "
-        "references score_reference group_column tag_separator",
+        "references score_reference group_column tag_separator required",
     ),
     "term": ("tables.terms.term.Term", "column operation names detail reference unit bins"),
 }

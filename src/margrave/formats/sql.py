@@ -139,7 +139,7 @@ def _case(dialect: Dialect, column: Column, choice: Choose, value: str, scores: 
     if column.kind == "category":
         for key, score in zip(choice.keys, by_case, strict=False):
             if score != otherwise:
-                literals[score] += map(dialect.string, plain_forms(key))
+                literals[score] += map(dialect.string, plain_forms(key, column.cased))
     else:
         for key, score in zip(choice.keys, by_case, strict=False):
             literals[score].append(real(key))

@@ -1,13 +1,14 @@
 """SQL that reads one cell as `predict` does. A cell that only `predict` could read stops the query."""
 
 import re
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from margrave.formats.level_spellings import SPACES, characters_for, plain_forms
 from margrave.formats.operations import level_cases
-from margrave.formats.sql_dialects import Dialect, replaced
+from margrave.formats.sql_dialects import Dialect, real, replaced
 from margrave.tables.columns.cells import FALSE_WORDS, MISSING_LEVELS, TRUE_WORDS
 from margrave.tables.columns.column import Column
 
@@ -41,7 +42,10 @@ def _number_steps(dialect: Dialect, column: Column) -> list[Step]:
         return f"CASE WHEN {is_doubtful} THEN {text} || ',' ELSE {text} END"
 
     def read(text: str) -> str:
-        value = _or_stop(dialect, dialect.number.format(text), text, "a plain number")
+        # Some databases would read 1_000, or 1e400 as infinity.
+        number, largest = dialect.number.format(text), real(sys.float_info.max)
+        finite = f"CASE WHEN NOT {dialect.has_any(text, '_')} AND abs({number}) <= {largest} THEN {number} END"
+        value = _or_stop(dialect, finite, text, "a plain number")
         padding = " || ".join(dialect.character.format(ord(each)) for each in " \t\n\r")
         word, count = dialect.lower.format(f"trim({text}, {padding})"), None if column.flag else 1
         yes, no = (dialect.is_word(word, words[:count]) for words in (TRUE_WORDS, FALSE_WORDS))
@@ -70,7 +74,9 @@ def _date_steps(dialect: Dialect) -> list[Step]:
         return f"CASE WHEN {is_date} THEN {parts} ELSE {text} END"
 
     def read(text: str) -> str:
-        iso = f"WHEN {text} LIKE '____-__-__%' THEN {dialect.seconds.format(text)} / 86400"
+        # Some databases would read the hour 24, or the name of a zone.
+        is_plain = f"{text} NOT LIKE '____-__-___24%' AND ltrim({text}, '0123456789-+:. TZtz') IN ('', 'UTC')"
+        iso = f"WHEN {text} LIKE '____-__-__%' AND {is_plain} THEN {dialect.seconds.format(text)} / 86400"
         is_count = f"{digits(text, 5)} AND substr({text}, 1, 1) NOT IN ('0', '8', '9')"
         counted = f"WHEN {is_count} THEN {dialect.number.format(text)} - {_SPREADSHEET_DAY_OF_1970}"
         days = f"CASE {iso} {counted} END"
@@ -96,7 +102,7 @@ def _level_steps(dialect: Dialect, column: Column, keys: list[str]) -> list[Step
     others = SPACES.replace(" ", "")
     groups = [others[start : start + _REPLACEMENTS_PER_STEP] for start in range(0, len(others), _REPLACEMENTS_PER_STEP)]
 
-    has_numbers = not column.exact and any(re.fullmatch(r"-?[0-9.]+", key) for key in keys)
+    has_numbers = not (column.exact or column.cased) and any(re.fullmatch(r"-?[0-9.]+", key) for key in keys)
 
     def unless_missing(text: str) -> str:
         is_missing = dialect.is_word(dialect.lower.format(text), MISSING_LEVELS)
@@ -106,7 +112,7 @@ def _level_steps(dialect: Dialect, column: Column, keys: list[str]) -> list[Step
         """As `Column.keys`."""
         flags = (TRUE_WORDS, FALSE_WORDS) if column.flag else ()
         branches = [f"WHEN {dialect.is_word(key, words)} THEN '{words[0]}'" for words in flags]
-        if missing := [dialect.string(form) for each in column.missing for form in plain_forms(each)]:
+        if missing := [dialect.string(form) for each in column.missing for form in plain_forms(each, column.cased)]:
             branches.append(f"WHEN {dialect.is_in.format(key, ', '.join(missing))} THEN NULL")
         return f"CASE {' '.join(branches)} ELSE {key} END" if branches else key
 
@@ -115,7 +121,7 @@ def _level_steps(dialect: Dialect, column: Column, keys: list[str]) -> list[Step
         *(partial(_as_spaces, dialect, group) for group in groups),
         lambda text: f"trim({replaced(text, single_spaces)})",
         unless_missing,
-        partial(_plain_form, dialect, column.exact, [*keys, "0", "."] if has_numbers else keys),
+        *[partial(_plain_form, dialect, column.exact, [*keys, "0", "."] if has_numbers else keys)] * (not column.cased),
         *[_without_first_zeros, _without_last_zeros] * has_numbers,
         merged,
     ]

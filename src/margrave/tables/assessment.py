@@ -71,7 +71,7 @@ def labelled_batches(
         source, roles = with_roles(source, model.targets if y is None else y, model.targets, **others)
         if len(roles.target) != len(model.targets):
             raise InputError(f"The model has {counted(len(model.targets), 'target')}, not {len(roles.target)}.")
-        yield roles.examples(source, inputs, model.target, found)
+        yield roles.examples(source, inputs, model.target, found).complete(model.required, found)
 
 
 def assess(

@@ -34,7 +34,7 @@ from margrave.tables.prediction import Predictions
 from margrave.tables.reading.layout import ReadOptions
 from margrave.tables.recipe_file import recipe_text
 from margrave.tables.result import Result
-from margrave.tables.settings import Settings, families_of, needs_complete_rows
+from margrave.tables.settings import Settings, families_of
 from margrave.tables.sources import refuse_lone_text
 from margrave.tables.training.pipeline import train
 from margrave.tables.training.specification import Specification
@@ -211,9 +211,7 @@ class TableClassifier(Settings, ClassifierMixin, BaseEstimator):
     def design(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Design:
         """What `summarize` works on. X and y must be the rows that the saved model was fitted on."""
         model, settings, found = self._model, self.settings_, Findings()
-        required = getattr(model.encoder, "names", ()) if needs_complete_rows(settings) else ()
-        batches = labelled_batches(model, X, y, sample_weight, groups, None, found)
-        parts = [batch.complete(required, found) for batch in batches]
+        parts = list(labelled_batches(model, X, y, sample_weight, groups, None, found))
         blocks = [model.encoder.encode(part.X) for part in parts]
         features = sp.vstack(blocks, format="csr") if sp.issparse(blocks[0]) else np.concatenate(blocks)
         rows = joined_labels([replace(part, X=None) for part in parts])

@@ -49,6 +49,8 @@ class Examples:
     def complete(self, names: Sequence[str], found: Findings) -> "Examples":
         """The rows that have a value in each of these columns."""
         gaps = {name: missing for name in names if (missing := self.X.gaps(name)).any()}
+        if names and self.groups is not None and not self.groups.all():
+            gaps["the group"] = self.groups == 0
         lost = np.any([np.zeros(len(self), bool), *gaps.values()], axis=0)
         found.count("incomplete", lost.sum(), examples=sorted(gaps, key=lambda name: -gaps[name].sum()))
         return self.where(~lost)
@@ -174,7 +176,7 @@ def _is_a_column(target: Any, source: Source) -> bool:
 def _groups(column: pl.Series) -> Ints:
     """0 for rows with no group, each of which is a group of its own."""
     keys = cell.folded(cell.spelled(column), exact=True)
-    return np.where(keys.is_null().to_numpy(), np.uint64(0), keys.hash().to_numpy())
+    return np.where(keys.is_in(["na", "nan"]).fill_null(True).to_numpy(), np.uint64(0), keys.hash().to_numpy())
 
 
 def _required(values: Floats, valid: np.ndarray, column: pl.Series, rule: str) -> Floats:

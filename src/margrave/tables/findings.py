@@ -27,13 +27,17 @@ _NOTES = {
     "locale": "Read {examples} as {detail}.",
     "other locale": "Read {examples} as {detail}, unlike in training, because the cells as a whole are written so.",
     "no label": "Left out {rows} with no label{such_as}.",
+    "no group": "The group is missing in {rows}, so each of those is a group of its own.",
+    "absent key": "No record has {examples}, which is read as missing.",
+    "blank level": "In {column}, NA stands among other codes, so it is a level. If it is none, empty those cells.",
+    "relearned": "The options change the kind of fit, so the recipe's terms and indicators were learned again.",
     "no weight": "Left out {rows} with a weight of 0.",
     "unknown label": "Left out {rows} whose label the model does not know: {examples}.",
     "unknown tag": "Ignored {count:,} tags that the model does not know: {examples}.",
     "label spelling": "Read the label {column} as {examples} in {rows}.",
     "blank class": "The label {examples} is so frequent that it is a class. If it means no label, empty those cells.",
     "incomplete": "Left out {rows} with a missing value, in {examples}. To keep them, give --missing flag.",
-    "copies": "Found a copy of another row, or of its long text, in {rows}. Copies stay on one side of every split.",
+    "copies": "Found a copy of another row, or of its long text or list, in {rows}. No split divides copies.",
     "patterns": "{rows} are equal by chance, or form a large block, so the splits divide them.",
     "repeated id": "Rows that share their {column} may lie on both sides of the test. If the model is meant for new "
     "ones, name that column in --group.",
@@ -51,6 +55,9 @@ _WARNINGS = {
     "outcome, the figures mean nothing: leave it out with --drop.",
     "copy": "Leak: {column} is a copy of the target, so it was left out. To use it anyway, name it in --category.",
     "code": "In {column}, {examples} looks like a code, and is fitted as a quantity. If it is one, give --special.",
+    "absent level": "The recipe groups {examples}, which {column} does not have. {detail}",
+    "currencies": "The amounts in {column} are in {examples}, and are read as if those were one currency.",
+    "missed goal": "The {detail} on the test rows is clearly short of the goal. Those may differ from the others.",
     "repeats": "{rows} also occur among the training rows, which flatters the figures.",
     "no test": "There are too few {detail} for a test, so nothing shows how good this model is.",
     "separation": "The classes are separated by {examples}, so there is no finite estimate. Use --firth, or a penalty.",
@@ -64,7 +71,8 @@ _WARNINGS = {
 _OWN: dict[str, Any] = {"leak": LeakWarning, "copy": LeakWarning, "separation": SeparationWarning}
 _LOSSES = frozenset(
     {"unflagged", "unreadable", "unseen", "stray", "left out", "other locale", "no label", "unknown label"}
-    | {"later features", "unknown tag", "blank class", "incomplete", "code"}
+    | {"later features", "unknown tag", "blank class", "incomplete", "code", "no group", "absent key"}
+    | {"blank level", "absent level", "currencies"}
 )
 
 
@@ -92,6 +100,7 @@ class Finding:
             such_as=examples and f" ({examples})",
             detail=self.detail,
         )
+        text = text.rstrip()
         return text if command_line else in_python(text)
 
     def sentence(self, *, command_line: bool = False) -> str:

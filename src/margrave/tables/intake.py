@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import polars as pl
 
 from margrave.errors import InputError
 from margrave.tables.columns.column import Parsed
-from margrave.tables.columns.frames import as_frame
+from margrave.tables.columns.frames import as_frame, matched_names, records_in
 from margrave.tables.columns.spelling import IN_WORDS, MARKS, Locale, Spellings
 from margrave.tables.findings import Findings
 from margrave.tables.libsvm_text import first_index_of, is_libsvm, libsvm_batches, numbered_from
@@ -91,7 +92,17 @@ class Intake:
         model = self._model
         if hasattr(X, "to_frame") and set(map(str, getattr(X, "index", ()))) & set(model.input_names):
             X = X.to_dict()  # one row of a pandas frame
-        if not isinstance(X, np.ndarray | list | tuple) or any(isinstance(row, dict) for row in X[:1]):
+        used = getattr(model.encoder, "used", {})
+        vectors = [X.get(name) for name in used if isinstance(X, dict) and used[name].kind == "vector"]
+        if any(np.iterable(cells) and isinstance(next(iter(cells), None), Real) for cells in vectors):
+            X = [X]  # one record, though it looks like columns
+        if records_in(X):
+            # Writers leave out a key that has no value, and whether another record has it must not matter.
+            present = matched_names(used, (frame := as_frame(X)).columns)
+            absent = [name for name in used if present and name not in present]
+            self._found.count("absent key", len(absent), examples=absent)
+            return Source(frame.with_columns(pl.lit(None, pl.String).alias(name) for name in absent))
+        if not isinstance(X, np.ndarray | list | tuple):
             return of_object(X)
         rows: Any = np.atleast_2d(X) if isinstance(model.encoder, SparseEncoder) else as_frame(X)
         width, expected = rows.shape[1], model.input_width

@@ -47,6 +47,9 @@ class TableModel:
     score_reference: Distribution | None = None
     group_column: str | None = None
     tag_separator: str | None = None  # where the target is one column of tags
+    required: tuple[
+        str, ...
+    ] = ()  # A row that lacks one of these is scored, but takes no part in a fit or its measures.
 
     @classmethod
     def of_scorer(

@@ -7,23 +7,24 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from margrave.errors import InputError
 from margrave.tables.columns.column import KINDS, Column, Levels, Parsed, parse
-from margrave.tables.columns.frames import find_column, find_columns
+from margrave.tables.columns.frames import find_column, find_columns, suggestion
 from margrave.tables.columns.kinds import decide_column
 from margrave.tables.columns.spelling import IN_WORDS, Locale, find_spellings
 from margrave.tables.examples import Roles
 from margrave.tables.findings import Findings
 from margrave.tables.reading.layout import ReadOptions
-from margrave.tables.settings import Settings, option_of
+from margrave.tables.settings import Settings, given_settings, goal_of, is_unpenalised, option_of
 from margrave.tables.sources import Source
 from margrave.wording import listed
 
 # The decisions that only some kinds of column have.
 _KINDS_WITH = {
     **dict.fromkeys(("unit", "special", "indicators"), ("number",)),
-    **dict.fromkeys(("exact", "missing", "reference", "groups", "other_group"), ("category",)),
+    **dict.fromkeys(("exact", "cased", "missing", "reference", "groups", "other_group"), ("category",)),
     "flag": ("number", "category"),
     "cuts": ("number", "date", "time"),
     "separator": ("tags",),
@@ -47,6 +48,21 @@ class Recipe:
 
     def error(self, name: str, key: str, message: str) -> InputError:
         return InputError(self.place("columns", name, key) + message)
+
+    def under(self, options: Settings, found: Findings) -> tuple["Recipe", Settings]:
+        """Less what the options replace; and the settings of both."""
+        asked, own, columns = given_settings(options), Settings(**self.settings), self.columns
+        replaced = {*asked, *(goal_of(own) if goal_of(options).keys() - {"confidence"} else ())}
+        kept = {name: value for name, value in self.settings.items() if name not in replaced}
+        settings = Settings(**kept, **asked)
+        if (is_unpenalised(own), own.scorecard) != (is_unpenalised(settings), settings.scorecard):
+            columns = {
+                name: {key: value for key, value in table.items() if key not in ("terms", "indicators") or not value}
+                for name, table in columns.items()
+            }
+            if columns != self.columns:
+                found.add("relearned")
+        return replace(self, settings=kept, columns=columns), settings
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -122,6 +138,8 @@ class Recipe:
             if X.height and X.gaps(name).all():
                 kind = next(column.kind for column in columns if column.name == name)
                 raise self.error(name, "kind", f"Column {name!r} has no cell that can be read as a {kind}.")
+        for column in columns:
+            _add_doubts(column, source.columns[column.name], X.values.get(column.name), found)
         return columns, X
 
     def with_reference(self, column: Column, X: Parsed, counts: Any) -> Column:
@@ -144,6 +162,12 @@ class Recipe:
                 raise self.error(name, key, f"Column {name!r} is read as a {kind}, which has no {key}.")
             if key in _OF_STEPS and not scorecard:
                 raise self.error(name, key, f"Only a scorecard has {key}.")
+            if key in _OF_STEPS and column.terms == ():
+                raise self.error(name, key, f"Column {name!r} has no terms. Delete that key to give it {key}.")
+            if key == "indicators" and scorecard and column.indicators:
+                raise self.error(
+                    name, key, "A scorecard has no indicators. For a bin of their own, list them in special."
+                )
         allowed = [term for term in KINDS[kind] if (term == "steps") == scorecard]
         if not set(terms) <= set(allowed) or (kind == "category" and len(terms) > 1):
             choice = f"can have {listed(allowed)}" if allowed else "has none"
@@ -151,6 +175,21 @@ class Recipe:
             raise self.error(name, "terms", message)
         if column.groups is not None:
             keys = column.keys_of(level for group in column.groups for level in group)
-            if None in keys or len(set(keys)) < len(keys) or column.other_group > len(column.groups):
-                message = "A level may be in one group only and must not be blank, and other_group must be a group."
-                raise self.error(name, "groups", message)
+            if None in keys or len(set(keys)) < len(keys):
+                raise self.error(name, "groups", "A level may be in one group only, and must not be blank.")
+            if column.other_group > len(column.groups):
+                raise self.error(name, "other_group", f"There are only {len(column.groups)} groups.")
+
+
+def _add_doubts(column: Column, cells: pl.Series, values: Any, found: Findings) -> None:
+    if isinstance(values, Levels):
+        grouped, present = [level for group in column.groups or () for level in group], values.labels.drop_nulls()
+        known = set(values.keys) if grouped else ()
+        if absent := [level for level, key in zip(grouped, column.keys_of(grouped), strict=True) if key not in known]:
+            found.add("absent level", column.name, suggestion(absent[0], present.to_list()), absent)
+        if (values.keys.filter(values.labels == "NA")).is_not_null().any():
+            found.add("blank level", column.name)
+    elif column.kind == "number" and cells.dtype == pl.String:
+        signs = cells.filter(cells.cast(pl.Float64, strict=False).is_null()).str.extract(r"(\p{Sc})").drop_nulls()
+        if len(signs := signs.str.normalize("NFKC").unique().sort()) > 1:
+            found.add("currencies", column.name, examples=signs)

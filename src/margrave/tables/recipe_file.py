@@ -43,12 +43,16 @@ _COLUMN_KEYS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "spelling": (lambda value: value in (*MARKS, *ORDERS), '".", ",", "dmy" or "mdy"'),
     "separator": (lambda value: _is_text(value) and value, "some text"),
     "size": (lambda value: _COUNT[0](value) and value, "a whole number from 1"),
-    "cuts": (lambda value: _are_numbers(value) and all(a < b for a, b in pairwise(value)), "a list of rising numbers"),
+    "cuts": (
+        lambda value: _are_numbers(value) and all(a < b for a, b in pairwise(value)),
+        "a list of finite, rising numbers",
+    ),
     "groups": (_list_of(_TEXTS[0]), "a list of lists of levels, each in quotes"),
     "unit": _TEXT,
     "reference": _TEXT,
     "flag": _FLAG,
     "exact": _FLAG,
+    "cased": _FLAG,
     "other_group": _COUNT,
     "missing": _TEXTS,
     "terms": _TEXTS,
@@ -125,7 +129,7 @@ def recipe_text(recipe: Recipe, encoder: Any) -> str:
 
 
 def _decisions(column: Column) -> Iterator[tuple[str, Any]]:
-    always = {"category": ("flag", "exact", "missing"), "number": ("special",), "tags": ("separator",)}
+    always = {"category": ("flag", "exact", "cased", "missing"), "number": ("special",), "tags": ("separator",)}
     for each in fields(column)[1 : 2 if column.kind == "ignore" else -1]:
         value = getattr(column, each.name)
         is_idle = value == each.default or (value == () and each.name in ("special", "indicators"))

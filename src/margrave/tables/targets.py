@@ -16,7 +16,7 @@ from margrave.evaluation.positive import NO, YES, named_positive
 from margrave.tables.columns.cells import FALSE_WORDS, TRUE_WORDS, as_text
 from margrave.tables.columns.column import Column, Levels
 from margrave.tables.columns.frames import name_key
-from margrave.tables.columns.kinds import holds_tags, tag_separator
+from margrave.tables.columns.kinds import case_matters, holds_tags, tag_separator
 from margrave.tables.findings import Findings
 from margrave.wording import counted, listed
 
@@ -141,6 +141,8 @@ def class_position(classes: Sequence[Any], label: Any, option: str = "--positive
 
 
 def _comparable(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Decimal:
+        return column.cast(pl.Float64)
     if column.dtype.is_float():
         return column.fill_nan(None)
     if column.dtype in (pl.List, pl.Array):
@@ -185,13 +187,11 @@ def _merged_spellings(counts: Counter[Any], as_given: bool) -> Counter[Any]:
         # Beside yes and no there is no third class, but - is one beside 0 and +.
         frequent = np.inf if _are_flags(sure) and "+" not in sure else max(frequent, 2)
         keys = {label: key for label, key in keys.items() if key in sure or rows[key] >= frequent}
-    # Case is all that tells AA from Aa, and a from A among the letters of an alphabet.
-    case_matters = len(sure) == 1 or (len(sure) > 2 and all(len(key) == 1 and key.isalpha() for key in sure))
-    spelling: dict[str, Any] = {}
+    spelling, is_cased = dict[str, Any](), case_matters(sure, fewest_letters=3)
     merged: Counter[Any] = Counter()
     for label in sorted(keys, key=lambda label: (-counts[label], str(label))):
         shown = label.strip() if isinstance(label, str) else label
-        merged[spelling.setdefault(str(shown) if case_matters else keys[label], shown)] += counts[label]
+        merged[spelling.setdefault(str(shown) if is_cased else keys[label], shown)] += counts[label]
     return merged
 
 

@@ -1,6 +1,7 @@
 """What one cell means as a number, a date, a time or a level. No cell's meaning depends on its neighbours."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,12 +21,12 @@ TRUE_WORDS, FALSE_WORDS = ("true", "yes", "1", "y", "t", "是"), ("false", "no",
 # The digits of a number under each decimal mark. Groups of two are Indian lakhs.
 POINT_DIGITS = r"(?:(?:[1-9][0-9]{0,2}(?:(?:,[0-9]{2,3})*,[0-9]{3}|(?:[\s'’][0-9]{3})+)|[0-9]+)(?:\.[0-9]*)?|\.[0-9]+)"
 COMMA_DIGITS = r"(?:(?:[1-9][0-9]{0,2}(?:[.\s'’][0-9]{3})+|[0-9]+)(?:,[0-9]+)?)"
-_CURRENCY = r"(?:r|us|hk|nt)?\p{Sc}|\b(?:usd|eur|gbp|cny|rmb|chf)\b|元"
+_CURRENCY = r"(?:\b[a-z]{1,3})?\p{Sc}|\b(?:usd|eur|gbp|cny|rmb|chf|cad|aud|jpy|inr|brl|hkd|sgd|rs)\b\.?|元"
 _EXPONENTS = {"%": "e-2", "千": "e3", "万": "e4", "萬": "e4", "百万": "e6", "千万": "e7", "亿": "e8", "億": "e8"}
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _CLOCK = (
-    r"(?:(?:t|,?\s+)(?<hour>[01]?[0-9]|2[0-3]):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))?"
+    r"(?:(?:t|:|,?\s+)(?<hour>[01]?[0-9]|2[0-3]):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))?"
     r"\s*(?<half>[ap]m)?\s*(?:z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?"
 )
 # Each shape of date, once its punctuation has become spaces.
@@ -72,7 +73,7 @@ def spelled(cells: pl.Series) -> pl.Series:
     """Levels as they are shown: spacing tidied, 1.0 written as 1, null where missing."""
     if cells.dtype.is_integer():
         return cells.cast(pl.String)
-    tidy = _unless_plain(as_text(cells), _tidied)
+    tidy = _unless_plain(as_text(cells), tidied)
     return tidy.clone().scatter(tidy.str.to_lowercase().is_in(MISSING_LEVELS).arg_true(), None)
 
 
@@ -90,7 +91,7 @@ def folded(labels: pl.Series, *, exact: bool) -> pl.Series:
     return _unless_plain(labels.str.to_lowercase(), fold)
 
 
-def _tidied(text: pl.Series) -> pl.Series:
+def tidied(text: Any) -> Any:
     tidy = text.str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars(" \0")
     return tidy.str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
 
@@ -200,7 +201,8 @@ def _with_plain_clock(cell: pl.Expr) -> pl.Expr:
 
 def _typed_days(text: pl.Series) -> pl.Series:
     cell, date = pl.col("cell"), pl.col("date")
-    parts = _with_plain_clock(cell).str.extract_groups(rf"^\s*(?<date>.+?){_CLOCK}$")
+    punctuated = cell.str.replace(r"^(\d{8}T\d\d)(\d\d)(\d\d)", "${1}:${2}:${3}")
+    parts = _with_plain_clock(punctuated).str.extract_groups(rf"^\s*(?<date>.+?){_CLOCK}$")
     words = (
         date.str.replace(r"^(\d{8})\.0$", "${1}")
         .str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*", "")
@@ -216,8 +218,10 @@ def _typed_days(text: pl.Series) -> pl.Series:
         for shape, form in _DATE_FORMATS.items()
     )
     serial = cell.str.extract(r"^\s*([1-7][0-9]{4}(?:\.[0-9]+)?)\s*$").cast(pl.Float64) - _SPREADSHEET_DAY_OF_1970
+    unix = cell.str.extract(r"^\s*([12][0-9]{9})(?:[0-9]{3})?(?:\.0)?\s*$").cast(pl.Float64) / _SECONDS_A_DAY
     frame = text.to_frame("cell").lazy().with_columns(parts.alias("parts")).unnest("parts").with_columns(words)
-    return frame.select(pl.coalesce(written.dt.epoch("d") + _seconds() / _SECONDS_A_DAY, serial)).collect().to_series()
+    moment = written.dt.epoch("d") + _seconds() / _SECONDS_A_DAY
+    return frame.select(pl.coalesce(moment, serial, unix)).collect().to_series()
 
 
 def _seconds() -> pl.Expr:

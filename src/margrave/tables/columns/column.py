@@ -1,6 +1,9 @@
 """One column of a recipe: every decision about it, and the reading of its cells by those decisions."""
 
+import json
+import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -31,6 +34,7 @@ REASONS = {
     "id": "an ID or row number",
     "objects": "holds objects",
     "copy": "a copy of the target",
+    "no features": "it has one value, or no word that recurs, in the rows that are used",
     "no bins": "a scorecard has no bins for this kind of column",
     "no evidence": "no bins differ in their outcome",
     "reversed": "its sign was reversed: beside the other columns, riskier bins gained points",
@@ -48,6 +52,7 @@ class Column:
     unit: str = ""  # a word that may follow a number
     flag: bool = False  # True, yes and 1 are one value
     exact: bool = False  # 01 and 1 are different levels; a number in single precision is taken as it is stored
+    cased: bool = False  # So are AA and Aa: levels are matched as they are written.
     missing: tuple[str, ...] = ()  # further keys that mean no level
     separator: str = ";"  # between tags
     size: int = 0  # of a vector
@@ -63,7 +68,7 @@ class Column:
 
     def keys(self, labels: pl.Series) -> pl.Series:
         """What `spelled` levels are matched by; null where they are missing."""
-        keys = cell.folded(labels, exact=self.exact)
+        keys = labels if self.cased else cell.folded(labels, exact=self.exact)
         changes: dict[str, str | None] = dict.fromkeys(self.missing)
         if self.flag:
             changes |= dict.fromkeys(cell.TRUE_WORDS, "true") | dict.fromkeys(cell.FALSE_WORDS, "false")
@@ -95,13 +100,13 @@ class Column:
     def tags(self, cells: pl.Series) -> pl.Series:
         """Each row's distinct tags, as they are `spelled`."""
         if not cells.dtype.is_nested():
-            text = cell.as_text(cells)
-            # As Python and JSON write a list.
-            listed = text.str.replace_all(r"""^\s*\[|\]\s*$|['"]""", "").str.replace_all(",", self.separator)
-            cells = listed.zip_with(text.str.contains(r"^\s*\[.*\]\s*$").fill_null(False), text)
-            cells = cells.str.split(self.separator)
+            distinct = (cells := cell.as_text(cells)).drop_nulls().unique()
+            items = pl.Series([_items(text, self.separator) for text in distinct], dtype=pl.List(pl.String))
+            cells = cells.to_frame("cell").join(
+                pl.DataFrame({"cell": distinct, "tags": items}), "cell", "left", maintain_order="left"
+            )["tags"]
         tags = cells.cast(pl.List(pl.String)).fill_null([])
-        tidy = pl.element().str.normalize("NFC").str.replace_all(r"\s+", " ").str.strip_chars()
+        tidy = cell.tidied(pl.element())
         return tags.list.eval(tidy.filter(~tidy.str.to_lowercase().is_in(cell.MISSING_LEVELS))).list.unique()
 
     def _levels(self, cells: pl.Series) -> "Levels":
@@ -166,6 +171,15 @@ class Parsed:
     def __getitem__(self, rows: Ints) -> "Parsed":
         return Parsed({name: values[rows] for name, values in self.values.items()}, len(rows))
 
+    def varies(self, name: str) -> bool:
+        """Whether the column has two different values, apart from missing ones."""
+        values = self.values[name]
+        if isinstance(values, Levels):
+            return len(values.tally()) > 1
+        return not isinstance(values, np.ndarray) or np.fmax.reduce(values, None, initial=-np.inf) > np.fmin.reduce(
+            values, None, initial=np.inf
+        )
+
     def gaps(self, name: str) -> Bools:
         """The rows that have no value. No tags, and no words, are a value."""
         values = self.values[name]
@@ -187,6 +201,16 @@ def as_lists(cells: pl.Series) -> pl.Series:
         text = cell.as_text(cells)
         cells = text.clone().scatter((~text.str.contains(VECTOR)).arg_true(), None).str.extract_all(r"[^\s,\[\]{}()]+")
     return cells.cast(pl.List(pl.Float64), strict=False)
+
+
+def _items(text: str, separator: str) -> list[str]:
+    """Of a list as JSON, Python, NumPy or PostgreSQL writes it; or between separators."""
+    if not (listed := re.fullmatch(r"\s*[\[{](.*)[\]}]\s*", text, re.DOTALL)):
+        return re.split(f"[;|]|{re.escape(separator)}", text)
+    with suppress(ValueError, RecursionError):
+        return [str(item) for item in json.loads(f"[{listed[1]}]") if item is not None]
+    bare = r"[^\s,][^,]*" if "," in text else r"\S+" if re.match(VECTOR, text) else r"\S.*"
+    return [max(each, key=len) for each in re.findall(rf"""'([^']*)'|"([^"]*)"|({bare})""", listed[1])]
 
 
 def examples_of(cells: pl.Series) -> list[str]:

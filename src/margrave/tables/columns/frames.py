@@ -1,11 +1,14 @@
 """Any table in memory as a polars frame, and the matching of column names."""
 
+import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import timedelta
 from difflib import get_close_matches
-from numbers import Real
+from itertools import chain
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -22,22 +25,24 @@ _NAMES_AT_EACH_END = 5
 def as_frame(X: Any) -> pl.DataFrame:
     """From any data frame, a dict of columns, one record, a list of records, rows or texts, or a dense array."""
     if isinstance(X, pl.DataFrame):
-        return X if all(name == plain_name(name) for name in X.columns) else as_frame(X.to_dict())
+        is_plain = all(name == plain_name(name) for name in X.columns) and pl.Struct not in X.dtypes
+        return X if is_plain else as_frame(X.to_dict())
     if isinstance(X, pl.LazyFrame):
         return as_frame(X.collect())
     if hasattr(X, "to_frame"):
         return as_frame(X.to_frame())
     if hasattr(X, "__arrow_c_stream__") and not hasattr(X, "items"):
-        return as_frame(pl.DataFrame(X))
-    if isinstance(X, Mapping) and any(isinstance(cell, str) or not np.iterable(cell) for cell in X.values()):
-        X = [X]
-    if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
-        X = {name: [row.get(name) for row in X] for name in dict.fromkeys(name for row in X for name in row)}
+        try:
+            return as_frame(pl.DataFrame(X))
+        except pl.exceptions.PolarsError as error:
+            raise InputError(f"A column has a type that cannot be read: {str(error).splitlines()[0]}") from error
+    if rows_of := records_in(X):
+        X = {name: [row.get(name) for row in rows_of] for name in dict.fromkeys(chain.from_iterable(rows_of))}
     if hasattr(X, "items"):
-        named = [(plain_name(str(name)), cells) for name, cells in X.items()]
+        named = [(plain_name(name), cells) for pair in X.items() for name, cells in _flattened(*pair)]
     else:
         rows = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
-        if rows.ndim == 1 and len(rows) and isinstance(rows[0], str):
+        if rows.ndim == 1 and rows.dtype.kind in "OU" and any(isinstance(each, str) for each in rows):
             rows = rows[:, None]
         if rows.ndim != 2:
             raise InputError(f"Reshape your data to rows and columns: it is {rows.ndim}-dimensional.")
@@ -52,6 +57,28 @@ def as_frame(X: Any) -> pl.DataFrame:
     if len({len(cells) for cells in columns.values()}) > 1:
         raise InputError("The columns differ in length.")
     return pl.DataFrame(columns)
+
+
+def records_in(X: Any) -> Sequence[Mapping[Any, Any]]:
+    """X, if it is a list of records; a list of it, if it is one; or else nothing."""
+    if isinstance(X, Mapping):
+        return [X] * any(isinstance(cell, str | Mapping) or not np.iterable(cell) for cell in X.values())
+    return X if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping) else ()
+
+
+def _flattened(name: Any, cells: Any) -> Iterator[tuple[str, Any]]:
+    """Nested records become columns named a.b, as in a JSON file."""
+    dtype = getattr(cells, "dtype", np.dtype(object))
+    if isinstance(dtype, pl.Struct):
+        inner = cells.struct.unnest().to_dict()
+    elif isinstance(dtype, np.dtype) and dtype.kind == "O" and dict in map(type, cells):
+        records = [cell if isinstance(cell, dict) else {} for cell in cells]
+        inner = {key: [each.get(key) for each in records] for key in dict.fromkeys(chain.from_iterable(records))}
+    else:
+        inner = {}
+        yield str(name), cells
+    for key, own in inner.items():
+        yield from _flattened(f"{name}.{key}", own)
 
 
 def _as_series(cells: Any) -> pl.Series:
@@ -79,15 +106,32 @@ def _as_series(cells: Any) -> pl.Series:
 
 
 def _from_objects(objects: list[Any]) -> pl.Series:
+    objects = [None if isinstance(cell, float) and cell != cell else cell for cell in objects]
     types = set(map(type, objects)) - {type(None)}
-    if types & {list, tuple, set, np.ndarray}:
-        lists = [list(cell) if isinstance(cell, list | tuple | set | np.ndarray) else None for cell in objects]
-        are_numbers = all(isinstance(cell[0], Real) for cell in lists if cell)
-        return pl.Series(lists, dtype=pl.List(pl.Float64 if are_numbers else pl.String), strict=False)
+    if nested := types & {list, tuple, set, np.ndarray}:
+        lists: Any = [
+            (cell.tolist() if type(cell) is np.ndarray else list(cell)) if type(cell) in nested else cell
+            for cell in objects
+        ]
+        if types > nested:
+            return pl.Series(
+                [json.dumps(cell, default=str) if type(cell) is list else cell for cell in lists],
+                dtype=pl.String,
+                strict=False,
+            )
+        item = next(
+            (kind for kind in (Integral, Real) if all(isinstance(cell[0], kind) for cell in lists if cell)), str
+        )
+        are_whole = item is Integral and all(isinstance(each, Integral) for cell in lists if cell for each in cell)
+        return pl.Series(
+            lists, dtype=pl.List(pl.String if item is str else pl.Int64 if are_whole else pl.Float64), strict=False
+        )
+    if types and all(issubclass(kind, timedelta) for kind in types):
+        return pl.Series([cell if cell is None else cell.total_seconds() for cell in objects], dtype=pl.Float64)
     if types <= {str}:
         return pl.Series(objects, dtype=pl.String)
     if types <= {float} or types == {int, float}:
-        return pl.Series(objects, dtype=pl.Float64).fill_nan(None)
+        return pl.Series(objects, dtype=pl.Float64)
     # Anything else is read as a file's cells would be.
     return pl.Series([None if cell is None or _is_nan(cell) else str(cell) for cell in objects], dtype=pl.String)
 

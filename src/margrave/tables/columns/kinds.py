@@ -1,7 +1,7 @@
 """Which kind of column a run of cells is, and how they are to be read. The labels play no part."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +20,7 @@ _SAMPLED_CELLS = 5000
 _FEW_VALUES = 12
 _LONGEST_VALUE = 100  # in bytes: a longer cell is no number or date
 _ROWS_TO_SPOT_AN_ID = 20
-_ROWS_OF_A_LONG_RUN = 50
+_ROWS_OF_A_LONG_RUN = 100
 _ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|uuid|guid|ssn|(tele)?phone([ _.]?(no|number))?)$"
     r"|^(id[ _.]|unnamed(: 0|_1)$|(index|idx|row|rownames|no|nr|key|#)\.?$)"
@@ -28,7 +28,9 @@ _ID_NAME = re.compile(
     r"|[a-z]I[dD]$|编号|編號|序号|序號|[单账卡学工证机]号"
 )
 _DATE_NAME = re.compile(r"(?i:(^|[^a-z])date($|[^a-z]))|[a-z]Date$|日期")
-_POSTCODE_NAME = re.compile(r"(?i)(^|[^a-z])(zip|post(al)?[ _]?code|zip[ _]?code|plz)$|邮编|郵編")
+_POSTCODE_NAME = re.compile(
+    r"((?i:(^|[^a-z])(zip|plz))|Zip)(?i:[ _]?(code|cd|[0-9]))?$|(?i:post(al)?[ _]?code$)|邮编|郵編"
+)
 _UNIT = r"^[^\p{L}]*[0-9]\)?\s*([\p{L}°][\p{L}°/.]{0,11}[23]?)\s*$"
 _NO_UNIT = re.compile("st|nd|rd|th|x{2,}")  # 3rd is a rank, and 860xx a code with digits hidden.
 
@@ -39,7 +41,9 @@ def decide_column(cells: pl.Series, asked: Mapping[str, Any], spelling: str, tot
     kind, reason = (asked["kind"], "asked") if "kind" in asked else _kind_of(standard, total_rows)
     if "special" in asked and "kind" not in asked:
         kind = "number"
-    column = replace(Column(cells.name, kind, reason=reason), **_details(kind, standard if kind == "number" else cells))
+    if kind == "ignore":
+        return Column(cells.name, kind, reason=reason)
+    column = Column(cells.name, kind, **_details(kind, standard if kind == "number" else cells, asked.get("cased")))
     spelling *= spelling in {"number": MARKS, "date": ORDERS}.get(kind, ())
     return replace(column, **{**asked, "spelling": spelling or asked.get("spelling", "")})
 
@@ -66,21 +70,29 @@ def tag_separator(cells: pl.Series) -> str:
     return next((mark for mark in ";|；,，、" if text.str.contains(mark, literal=True).any()), ";")
 
 
-def _details(kind: str, cells: pl.Series) -> dict[str, Any]:
+def _details(kind: str, cells: pl.Series, cased: bool | None) -> dict[str, Any]:
     if kind == "number":
         is_text = cells.dtype == pl.String and cells.cast(pl.Float64, strict=False).null_count() > cells.null_count()
         unit = _unit_of(*cell.distinct_cells(cells, _SAMPLED_CELLS)) if is_text else ""
         values = cell.numbers(cells, unit, flag=True).to_numpy()
         return {"unit": unit, "flag": not ((values != 0) & (values != 1) & ~np.isnan(values)).any()}
     if kind == "category":
-        return _level_details(cell.spelled(cells.unique()).drop_nulls())
+        return _level_details(cell.spelled(cells.unique()).drop_nulls().unique(), cased)
     if kind == "vector":
         return {"size": int(as_lists(cells).list.len().drop_nulls().mode().max() or 1)}  # type: ignore[arg-type]
     return {"separator": tag_separator(cells)} if kind == "tags" else {}
 
 
-def _level_details(labels: pl.Series) -> dict[str, Any]:
+def case_matters(keys: Collection[str], fewest_letters: int) -> bool:
+    """Of the different levels in small letters. Case is all that tells AA from Aa, and a from A in an alphabet."""
+    return len(keys) == 1 or (len(keys) >= fewest_letters and all(len(key) == 1 and key.isalpha() for key in keys))
+
+
+def _level_details(labels: pl.Series, cased: bool | None) -> dict[str, Any]:
     exact = cell.folded(labels, exact=True).unique()
+    named = exact.filter(~exact.is_in(["na", "nan"]))
+    if cased or (cased is None and len(exact) < len(labels) and case_matters(named, _FEW_VALUES)):
+        return {"cased": True, "missing": ("NA", "NaN", "nan")}
     digits = exact.filter(exact.str.contains("^[-0-9.]+$"))
     yes, no = (set(exact.filter(exact.is_in(words))) for words in (cell.TRUE_WORDS, cell.FALSE_WORDS))
     # Among other levels, or among each other, t, f, y and n may be codes.
@@ -101,15 +113,15 @@ def _kind_of(cells: pl.Series, total_rows: int) -> tuple[str, str]:
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
         return "ignore", "objects"
     if cells.dtype.is_numeric() or cells.dtype == pl.Duration:
-        return _kind_of_numbers(cells.name, cell.numbers(cells), total_rows)
+        return _kind_of_numbers(cells, cell.numbers(cells), total_rows)
     if cells.dtype.is_temporal():
         return _unless_constant(cells, "time" if cells.dtype == pl.Time else "date")
     if cells.dtype != pl.String:
-        return _kind_of_words(cell.as_text(cells))
+        return _kind_of_words(cell.as_text(cells), is_declared=True)
     # The usual case, settled first because a table may have thousands of such columns.
     values = cells.cast(pl.Float64, strict=False)
     if values.null_count() == cells.null_count() and not cells.str.contains("^0[0-9]").any():
-        return _kind_of_numbers(cells.name, cell.numbers(values), total_rows)
+        return _kind_of_numbers(cells, cell.numbers(values), total_rows)
     return _kind_of_text(cells, total_rows)
 
 
@@ -132,7 +144,7 @@ def _kind_of_text(cells: pl.Series, total_rows: int) -> tuple[str, str]:
     if padded and is_by_design and share(sample.str.contains("^[0-9]+$")) >= 0.9:
         return _kind_of_words(cells)  # Such as 01234, whose zero would be lost in a number.
     if _mostly_read(cell.numbers(sample), rows):
-        return _kind_of_numbers(cells.name, cell.numbers(cells), total_rows)
+        return _kind_of_numbers(cells, cell.numbers(cells), total_rows)
     for kind, read in (("date", cell.days), ("time", cell.hours)):
         if _mostly_read(values := read(sample), rows):
             return _unless_constant(read(cells) if values.n_unique() < 3 else values, kind)
@@ -165,10 +177,14 @@ def _unless_constant(values: pl.Series, kind: str) -> tuple[str, str]:
     return ("ignore", "constant") if values.eq_missing(values[:1]).all() else (kind, "asked")
 
 
-def _kind_of_numbers(name: str, values: pl.Series, total_rows: int) -> tuple[str, str]:
-    present = values.drop_nulls().to_numpy()
+def _kind_of_numbers(cells: pl.Series, values: pl.Series, total_rows: int) -> tuple[str, str]:
+    name, present = cells.name, values.drop_nulls().to_numpy()
     if len(present) > 2 and (present == np.round(present)).all():
         distinct, named = np.unique(present), names_an_id(name)
+        if (
+            distinct[-1] > 2**53 and 2 * len(distinct) < cells.drop_nulls().n_unique()
+        ):  # They differ in digits that a float loses.
+            return _kind_of_words(cell.as_text(cells))
         is_compact_date = distinct[0] >= 19_000_101 and distinct[-1] <= 20_991_231
         if (
             (is_compact_date or _DATE_NAME.search(name))
@@ -178,7 +194,7 @@ def _kind_of_numbers(name: str, values: pl.Series, total_rows: int) -> tuple[str
             return _unless_constant(values, "date")
         if (named and len(distinct) > 0.9 * len(present)) or _count_rows(distinct, len(present), total_rows):
             return "ignore", "id"
-        if len(distinct) > 2 and (_POSTCODE_NAME.search(name) or (named and name.lower().endswith("id"))):
+        if len(distinct) > 2 and (_POSTCODE_NAME.search(name) or (named and re.search("(?i)^id|id$", name))):
             return "category", "asked"
     return _unless_constant(values, "number")
 
@@ -191,8 +207,9 @@ def _count_rows(distinct: Floats, rows: int, total_rows: int) -> bool:
     return bool(distinct[-1] - distinct[0] < 2 * total_rows and (distinct[0] <= 5 or rows >= _ROWS_OF_A_LONG_RUN))
 
 
-def _kind_of_words(cells: pl.Series) -> tuple[str, str]:
-    keys = cell.spelled(cells.unique()).str.to_lowercase().unique()
+def _kind_of_words(cells: pl.Series, *, is_declared: bool = False) -> tuple[str, str]:
+    """A column that `is_declared` categorical is no text or tags."""
+    keys = cell.spelled(cells.unique()).unique()
     distinct, filled = len(keys) - keys.null_count(), len(cells) - cells.null_count()
     if distinct <= 1:
         return _unless_constant(keys, "category")
@@ -200,10 +217,10 @@ def _kind_of_words(cells: pl.Series) -> tuple[str, str]:
     words, nearly_all_differ = word_counts(sample).mean(), distinct > 0.9 * filled
     if nearly_all_differ and names_an_id(cells.name):
         return "ignore", "id"
-    if holds_tags(sample):
+    if holds_tags(sample) and not is_declared:
         return "tags", "asked"
     # The longer the cells, the more they may repeat and still be text.
-    fewest = filled / 2 if words < 4 else min(filled / 2, 100, max(20, filled / 10 * (words < 8)))
+    fewest = filled / 2 if words < 4 or is_declared else min(filled / 2, max(20, filled / 10 * (words < 8)))
     if words >= 2.5 and distinct > fewest:
         return "text", "asked"
     return ("ignore", "id") if nearly_all_differ and filled >= _ROWS_TO_SPOT_AN_ID else ("category", "asked")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from margrave.arrays import Ints
+from margrave.arrays import Features, Ints
 from margrave.tables.columns.column import Levels, Parsed
 
 _SAMPLED_ROWS = 20_000
@@ -28,6 +28,14 @@ def leaking_columns(X: Parsed, codes: Ints) -> list[str]:
     return [name for name, values in X.values.items() if _errors(values, codes) <= _ERROR_SHARE * baseline_errors]
 
 
+def has_leaking_feature(features: Features, codes: Ints) -> bool:
+    """Whether one word or tag all but determines which of two classes a row has."""
+    if codes.ndim == 2 or codes.max() != 1 or (rarer := np.bincount(codes).min()) < _FEWEST_ROWS:
+        return False
+    errors = codes.sum() + (1.0 - 2 * codes) @ (features != 0)  # of the rule that it means the second class
+    return bool(np.minimum(errors, len(codes) - errors).min() <= _ERROR_SHARE * rarer)
+
+
 def _errors(values: Any, codes: Ints) -> int:
     """Rows that the best rule on this one column gets wrong."""
     is_number = isinstance(values, np.ndarray) and values.ndim == 1
@@ -36,10 +44,11 @@ def _errors(values: Any, codes: Ints) -> int:
     keys = np.nan_to_num(values, nan=-np.inf) if is_number else values.positions(values.keys.drop_nulls().unique())
     distinct, levels = np.unique(keys, return_inverse=True)
     classes = codes.max() + 1
-    if len(distinct) <= min(len(codes) // _ROWS_PER_LEVEL, 10 * classes):
-        table = np.bincount(levels * classes + codes, minlength=len(distinct) * classes).reshape(-1, classes)
-        return len(codes) - int(table.max(axis=1).sum())
-    return _errors_of_ranges(levels, codes) if is_number else len(codes)
+    by_ranges = _errors_of_ranges(levels, codes) if is_number else len(codes)
+    if len(distinct) > len(codes) // _ROWS_PER_LEVEL:  # Then only the commonest value is told from the others.
+        levels = levels == np.bincount(levels).argmax()
+    table = np.bincount(levels * classes + codes, minlength=(levels.max() + 1) * classes).reshape(-1, classes)
+    return min(by_ranges, len(codes) - int(table.max(axis=1).sum()))
 
 
 def _errors_of_ranges(levels: Ints, codes: Ints) -> int:

@@ -13,7 +13,7 @@ from typing import IO, Any
 import polars as pl
 
 from margrave.errors import InputError
-from margrave.tables.columns.frames import check_width, positional_name
+from margrave.tables.columns.frames import as_frame, check_width, positional_name
 from margrave.tables.reading.delimited import read_delimited
 from margrave.tables.reading.header import own_names, unnamed
 from margrave.tables.reading.layout import Heading, Layout, ReadOptions, Request, Table
@@ -133,7 +133,7 @@ def _typed_frames(form: str, read: Any, stream: IO[bytes], request: Request) -> 
     names: tuple[str, ...] = ()
     with damage_named(request.name, form):
         for frame in read(stream, request):
-            check_width(frame.width)
+            check_width((frame := as_frame(frame)).width)
             frame.columns = list(names := names or own_names(frame.columns, request))
             yield frame
 

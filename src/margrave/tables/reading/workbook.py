@@ -79,6 +79,7 @@ def _chosen_sheet(book: Any, request: Request) -> pl.DataFrame:
 
 
 def _with_all_digits(text: pl.Series, values: pl.Series) -> pl.Series:
-    """fastexcel rounds a number when it writes it as text, and gives a date the time 00:00:00."""
+    """fastexcel rounds a number when it writes it as text, and gives a date a time, and a time a date."""
     rounded = (text.cast(pl.Float64, strict=False) != values).fill_null(False)
-    return values.cast(pl.String).zip_with(rounded, text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}"))
+    text = text.str.strip_prefix("1899-12-31 ").str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")
+    return values.cast(pl.String).zip_with(rounded, text)

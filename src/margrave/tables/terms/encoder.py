@@ -17,7 +17,7 @@ from margrave.tables.columns.frames import as_frame, columns_listed, matched_nam
 from margrave.tables.columns.spelling import Locale, Spellings, find_spellings
 from margrave.tables.findings import Findings
 from margrave.tables.terms.assembly import dense_matrix, sparse_matrix
-from margrave.tables.terms.operations import Choose, Scale
+from margrave.tables.terms.operations import Choose, Count, Scale, tokens_of
 from margrave.tables.terms.term import Feature, Term
 from margrave.wording import counted, listed
 
@@ -136,6 +136,9 @@ class Encoder:
                 values = X.values[operation.column]
                 beyond = values[(values < operation.low) | (values >= operation.high)]
                 found.count("clipped", np.count_nonzero(~np.isin(beyond, operation.codes)), operation.column)
+            elif isinstance(operation, Count) and operation.idf is None:
+                tags = tokens_of(X.values[operation.column]).filter(~pl.col("token").is_in(operation.tokens)).collect()
+                found.count("unseen", tags["row"].n_unique(), operation.column, examples_of(tags["token"]))
             elif isinstance(operation, Choose) and isinstance(levels := X.values[operation.column], Levels):
                 is_new = ~levels.keys.is_in(list(operation.keys)).fill_null(True).to_numpy()
                 if is_new.any() and len(new := levels.codes[is_new[levels.codes]]):

@@ -26,7 +26,8 @@ _LEARNERS: dict[str, Any] = {"category": level_terms, "text": word_terms, "tags"
 def learn_encoder(columns: Sequence[Column], X: Parsed, codes: Ints, weights: Floats | None, style: Style) -> Encoder:
     """Its columns are these, with all that they left open decided."""
     weights = np.ones(X.height) if weights is None else weights
-    lesson = Lesson(style, weights, weights if style.weights_are_rows else np.ones(X.height), codes == 1)
+    counts = weights if style.weights_are_rows else np.ones(X.height)
+    lesson = Lesson(style, weights, counts, codes == 1, style.intercept)
     decided, terms, lines = [], list[Term](), []
     for column in columns:
         made = []
@@ -35,6 +36,10 @@ def learn_encoder(columns: Sequence[Column], X: Parsed, codes: Ints, weights: Fl
             column, made = learn(column, X.values[column.name], lesson)
         if made and column.kind == "number" and isinstance(made[0].operation, Scale):
             lines.append(len(terms))
+        if made and column.kind == "category":
+            lesson = replace(lesson, has_baseline=True)
+        elif not made and column.terms:
+            column = replace(column, terms=(), reason="no features")
         decided.append(column)
         terms += made
     if not terms:

@@ -37,7 +37,9 @@ def level_terms(column: Column, levels: Levels, lesson: Lesson) -> tuple[Column,
     names += [f"{name} is missing" * has_gaps]
     details = [counted(len(rows), "level"), *[f"{rare:,} rare and pooled"] * bool(rare)]
     details += ["missing values flagged"] * has_gaps
-    if style.textbook and own.any():
+    if merged := levels.labels.filter(levels.keys.is_not_null()).n_unique() - levels.keys.drop_nulls().n_unique():
+        details.append(f"{counted(merged, 'other spelling')} merged")
+    if style.textbook and lesson.has_baseline and own.any():
         names[reference] = ""
         details.append(f"against {kept['label'][reference]}")
     choice = Choose.indicators(name, list(map(bool, names)), keys=tuple(kept["key"]))

@@ -101,7 +101,7 @@ def number_terms(column: Column, values: Floats, lesson: Lesson) -> tuple[Column
 def vector_terms(column: Column, values: Floats, lesson: Lesson) -> tuple[Column, list[Term]]:
     present = ~np.isnan(values[:, 0])
     moments = np.array([mean_and_deviation(element, lesson.weights[present]) for element in values[present].T.copy()])
-    centre, scale = moments[:, 0].copy(), moments[:, 1].copy() if lesson.style.scale else np.ones(column.size)
+    centre, scale = lesson.standardising(*moments.T)
     term = Term(column.name, Spread(column.name, centre, scale), (f"{column.name} is missing",))
     return replace(column, terms=("vector",)), [replace(term, detail=f"{column.size:,} numbers")]
 
@@ -128,11 +128,11 @@ def _line(column: Column, values: Floats, lesson: Lesson, low: float, high: floa
     ordinary = (values >= low) & (values <= high) & ~np.isin(values, codes)
     mean, deviation = mean_and_deviation(values[ordinary], lesson.weights[ordinary])
     # Days since 1970 are our own unit, so they are standardised even where the user's numbers are not.
-    centre, scale = (mean, deviation) if lesson.style.scale or column.kind == "date" else (0.0, 1.0)
+    centre, scale = (mean, deviation) if column.kind == "date" else lesson.standardising(mean, deviation)
     name = column.name + {"date": " (days)", "time": " (hours)"}.get(column.kind, "")
     detail = "trend" if column.kind != "number" else "standardised" if lesson.style.scale else "as it is"
     detail = f"in {column.unit}, {detail}" if column.unit else detail
-    return Term(column.name, Scale(column.name, mean, centre, scale, low, high, codes), (name,), detail)
+    return Term(column.name, Scale(column.name, mean, centre + 0.0, scale, low, high, codes), (name,), detail)
 
 
 def _indicators(column: Column, values: Floats, low: float, high: float) -> Term:

@@ -37,7 +37,7 @@ def product_terms(terms: Sequence[Term], lines: list[int], X: Parsed, lesson: Le
         for factors in combinations_with_replacement(lines, size):
             if all(factors.count(line) == 1 for line in two_valued.intersection(factors)):
                 values = np.asarray(Multiply(factors).apply(X, blocks).values)
-                moments = mean_and_deviation(values, lesson.weights) if style.scale else ()
+                moments = lesson.standardising(*mean_and_deviation(values, lesson.weights))
                 yield product_term(terms, Multiply(factors, *moments))
 
 

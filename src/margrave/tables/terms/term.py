@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -66,6 +67,7 @@ class Style:
     """What a fit's settings ask of every term."""
 
     scale: bool = True
+    intercept: bool = True  # Centring would bring one back, so without it nothing is centred.
     degree: int = 1
     textbook: bool = False  # Without a penalty nothing is capped or pooled, and reference levels have no feature.
     scorecard: bool = False
@@ -83,6 +85,11 @@ class Lesson:
     weights: Floats
     counts: Floats  # how many rows each row is, when judging what is rare
     positive: Bools  # Only steps look at the labels.
+    has_baseline: bool  # an intercept, or an earlier category with a feature for every level
+
+    def standardising(self, mean: Any, deviation: Any) -> tuple[Any, Any]:
+        """The centre and the scale."""
+        return mean * (self.style.scale and self.style.intercept), deviation**self.style.scale
 
 
 def _shown(token: str) -> str:

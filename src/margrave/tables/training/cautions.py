@@ -8,7 +8,7 @@ from margrave.errors import InputError
 from margrave.evaluation.results import Evaluation
 from margrave.tables.columns.column import REASONS
 from margrave.tables.columns.kinds import names_an_id
-from margrave.tables.columns.leaks import leaking_columns
+from margrave.tables.columns.leaks import has_leaking_feature, leaking_columns
 from margrave.tables.findings import Finding, Findings
 from margrave.tables.model import TableModel
 from margrave.tables.result import Training
@@ -16,6 +16,7 @@ from margrave.tables.settings import Settings, families_of, goal_of, is_unpenali
 from margrave.tables.targets import Target
 from margrave.tables.terms.encoder import Encoder
 from margrave.tables.terms.numbers import Spectrum
+from margrave.tables.terms.operations import Count
 from margrave.tables.training.fitting import Fitted
 from margrave.tables.training.preparing import Prepared
 
@@ -45,7 +46,9 @@ def add_cautions(settings: Settings, data: Prepared, is_split: bool, found: Find
     if not isinstance(data.encoder, Encoder):
         return
     rows = data.rows
-    for name in leaking_columns(rows.X, rows.codes):
+    words = ((term.column, span) for term, span in data.encoder.spans() if isinstance(term.operation, Count))
+    by_a_word = [name for name, span in words if has_leaking_feature(data.features[:, span], rows.codes)]
+    for name in leaking_columns(rows.X, rows.codes) + by_a_word:
         if name in data.encoder.used:
             found.add("leak", name)
     for column in data.encoder.used.values():
@@ -78,6 +81,9 @@ def add_verdicts(
         found.add("not proved", detail=training.certificate.message)
     if test is None:
         return
+    for name in {"recall", "precision"} & goal_of(settings).keys() & test.measures.keys():
+        if (test.measures[name].high or 0) < goal_of(settings)[name]:
+            found.add("missed goal", detail=name)
     if rare := [name for name, rows in training.class_counts.items() if rows < _FEW_TEST_ROWS]:
         found.extend([Finding("rare class", count=_FEW_TEST_ROWS, examples=tuple(rare))])
     elif test.task == "binary" and test.confusion is not None:

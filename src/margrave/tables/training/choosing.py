@@ -34,6 +34,9 @@ def best_fit(
     is_small = len(data.rows) <= (PRACTICAL_WIDE_ROWS if data.is_wide else _MOST_ROWS_FOR_AUTO_KERNEL)
     others = [each for each in others if (is_small or not each.has_kernel) and folds and not target.multilabel]
     specifications = [Specification.of(settings, target, family) for family in (first, *others)]
+    if settings.scorecard and settings.C is None and settings.weight_type != "frequency":
+        unit = 1.0 if data.rows.weights is None else float(data.rows.weights.mean())
+        specifications[0] = replace(specifications[0], C=(specifications[0].C or 1) / unit)
     if not others:
         return fit_on_folds(specifications[0], data, folds, prepare, only_tune=only_tune), ()
     fits, candidates, best, watcher = [], [], 0, current_watcher()

@@ -39,6 +39,7 @@ class Account:
     roles: Roles
     found: Findings
     candidates: tuple[Candidate, ...]
+    required: tuple[str, ...]
     decision: ThresholdChoice | None = None
     evaluation: Evaluation | None = None
     tested_on: str = "no rows"
@@ -70,7 +71,8 @@ class Account:
         layout = self.layout and replace(
             self.layout, quantities=tuple(dict.fromkeys([*self.layout.quantities, *numbers]))
         )
-        return replace(model, layout=layout, weight_column=weight, group_column=group)
+        required = tuple(name for name in self.required if name in model.encoder.names)  # type: ignore[union-attr]
+        return replace(model, layout=layout, weight_column=weight, group_column=group, required=required)
 
     def describe_test(self, name: str) -> None:
         assert self.evaluation is not None

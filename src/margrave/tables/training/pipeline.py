@@ -34,7 +34,7 @@ from margrave.tables.training.describing import Account, result_of
 from margrave.tables.training.fitting import Fitted, refitted
 from margrave.tables.training.preparing import Preparer
 from margrave.tables.training.splits import splitter_for
-from margrave.tables.training.testing import TestTable
+from margrave.tables.training.testing import TestTable, count_repeats
 from margrave.tables.training.units import in_standard_order
 
 
@@ -67,12 +67,10 @@ class RowsInMemory:
 def train(settings: Settings, X: Any, given: dict[str, Any], options: ReadOptions, scheduler: str | None) -> Trained:
     """`given` holds the target, weight, group, time and test, each None unless the caller gave it."""
     recipe = Recipe() if settings.recipe is None else read_recipe(settings.recipe)
-    asked = given_settings(settings)
-    recipe = replace(recipe, settings={name: value for name, value in recipe.settings.items() if name not in asked})
-    settings = Settings(**recipe.settings, **asked)
+    found, watcher = Findings(), current_watcher()
+    recipe, settings = recipe.under(settings, found)
     options = replace(options, **{key: value for key, value in recipe.reading.items() if vars(options)[key] is None})
     given = {role: recipe.roles.get(role) if value is None else value for role, value in given.items()}
-    found, watcher = Findings(), current_watcher()
 
     with recipe.blamed(), ExitStack() as stack:
         check_settings(settings, given)
@@ -90,17 +88,20 @@ def train(settings: Settings, X: Any, given: dict[str, Any], options: ReadOption
         watcher("learning the columns", 0.0)
         counted = Findings()  # A larger table is counted when all of it is read.
         prepare, rows = Preparer.of(settings, recipe, survey, target, counted)
-        rows, copies = in_standard_order(rows, Findings() if survey.partitions else found)
+        rows, copies = in_standard_order(rows, Findings() if survey.partitions or roles.time else found)
+        found.count("no group", 0 if rows.groups is None else (rows.groups == 0).sum())
         splitter, share = splitter_for(rows, settings.random_state or 0), 0 if test else settings.test_size
         division = Division.of(settings, rows, copies, share) if survey.partitions else None
         held_out = splitter.test_rows(share) if division is None else division.parts(rows)[0] == Part.TEST
+        if roles.time:  # Copies cannot be kept on one side of a moment.
+            count_repeats(np.isin(rows.units[held_out], rows.units[~held_out]).sum(), held_out.sum(), found)  # type: ignore[index]
         data = prepare(rows.where(~held_out))
         cautions.add_cautions(settings, data, test is None, found)
 
         folds = splitter.folds(np.flatnonzero(~held_out), settings.folds)
         tuned, candidates = best_fit(settings, target, data, folds, prepare, only_tune=division is not None)
         table: RowsInMemory | StoredRows = RowsInMemory(rows, held_out, prepare)
-        account = Account(survey.sample.layout, roles, found, candidates)
+        account = Account(survey.sample.layout, roles, found, candidates, prepare.required)
         if division is None:
             account.count(rows, held_out, counted)
             if scheduler is not None:
@@ -115,7 +116,7 @@ def train(settings: Settings, X: Any, given: dict[str, Any], options: ReadOption
         model = account.model_for_files(model_of(fit, account.decision))
         watcher("testing", 0.0)
         if test is not None:
-            account.evaluation = test.evaluation(model, prepare, rows, found)
+            account.evaluation = test.evaluation(model, rows, found)
             account.describe_test(test.name)
         elif tested := table.tested(fit):
             account.evaluation = evaluate_outcomes(model_outcomes(model, *tested))

@@ -54,7 +54,7 @@ class Preparer:
     ) -> tuple["Preparer", Examples]:
         """With the rows of the survey's sample."""
         source, roles, degree = survey.sample, survey.roles, 1 if settings.kernel == "poly" else settings.degree or 1
-        style = Style(settings.scale, degree, is_unpenalised(settings), settings.scorecard)
+        style = Style(settings.scale, settings.fit_intercept, degree, is_unpenalised(settings), settings.scorecard)
         style = replace(style, weights_are_rows=settings.weight_type == "frequency")
         if survey.partitions:
             style = replace(style, total_rows=survey.rows, extremes=survey.extremes)
@@ -78,15 +78,15 @@ class Preparer:
             columns = [Column(each.name, "ignore", reason="copy") if each.name in copies else each for each in columns]
             rows = replace(rows, X=replace(rows.X, values={k: v for k, v in rows.X.values.items() if k not in copies}))
         wanted = (each.name for each in columns if each.kind != "ignore" and (each.terms != () or style.scorecard))
-        required = tuple(wanted) if needs_complete_rows(settings) else ()
+        # A column of one value and blanks is a tick box, and its blanks are answers.
+        required = tuple(filter(rows.X.varies, wanted)) if needs_complete_rows(settings) else ()
         rows = rows.complete(required, found)
-        if required and not target.multilabel and len(np.unique(rows.codes)) < len(target.classes):
-            gaps = next((each.examples for each in found if each.kind == "incomplete"), ())
-            if gaps:
-                raise InputError(
-                    f"A class has no complete row, for values are missing in {listed(gaps)}. "
-                    "Leave those columns out with --drop, or give --missing flag."
-                )
+        gaps = next((each.examples for each in found if each.kind == "incomplete"), ())
+        if gaps and not target.multilabel and len(lost := np.delete(target.classes, np.unique(rows.codes))):
+            raise InputError(
+                f"No row of the class {listed(lost)} is complete, for values are missing in {listed(gaps)}. "
+                "Leave those columns out with --drop, or give --missing flag. If that is no class, empty its cells."
+            )
         counts = rows.weights if style.weights_are_rows else None
         decided = columns if style.scorecard else [recipe.with_reference(each, rows.X, counts) for each in columns]
         return cls(roles, target, tuple(decided), style, required, None), rows

@@ -13,11 +13,10 @@ from margrave.evaluation.results import Evaluation
 from margrave.tables.assessment import Assessment, labelled_batches
 from margrave.tables.columns.column import Parsed
 from margrave.tables.examples import Examples
-from margrave.tables.findings import Findings
+from margrave.tables.findings import Finding, Findings
 from margrave.tables.model import TableModel
 from margrave.tables.reading.layout import ReadOptions
 from margrave.tables.sources import is_path, is_pattern
-from margrave.tables.training.preparing import Preparer
 from margrave.tables.training.units import Copies
 from margrave.wording import counted
 
@@ -42,7 +41,7 @@ class TestTable:
     def name(self) -> str:
         return str(self.X) if is_path(self.X) else "the test table"
 
-    def evaluation(self, model: TableModel, prepare: Preparer, training: Examples, found: Findings) -> Evaluation:
+    def evaluation(self, model: TableModel, training: Examples, found: Findings) -> Evaluation:
         own, repeats = Findings(), 0
         if isinstance(training.X, Parsed):  # The test need not have the columns that the model does not use.
             used = {name: training.X.values[name] for name in model.encoder.names}  # type: ignore[union-attr]
@@ -53,7 +52,6 @@ class TestTable:
         def watched() -> Iterator[Examples]:
             nonlocal repeats
             for batch in labelled_batches(model, self.X, self.y, None, None, self.options, own):
-                batch = batch.complete([name for name in prepare.required if name in batch.X.values], own)
                 _check_groups(training, batch, own)
                 repeats += np.isin(copies.keys(batch.X), seen).any(axis=0).sum()
                 yield batch
@@ -62,9 +60,14 @@ class TestTable:
             evaluation = Assessment(model, watched(), own).evaluation()
         except InputError as error:
             raise InputError(f"Test rows: {error}") from error
-        own.count("repeats" if repeats > _SHARE_THAT_FLATTERS * evaluation.rows else "few repeats", repeats)
         found.extend(own.of_rows("test"))
+        count_repeats(repeats, evaluation.rows, found)
         return evaluation
+
+
+def count_repeats(repeats: int, test_rows: int, found: Findings) -> None:
+    kind = "repeats" if repeats > _SHARE_THAT_FLATTERS * test_rows else "few repeats"
+    found.extend([Finding(kind, count=int(repeats), rows="test")] * bool(repeats))
 
 
 def _check_groups(training: Examples, test: Examples, found: Findings) -> None:

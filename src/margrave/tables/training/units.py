@@ -17,7 +17,7 @@ from margrave.tables.findings import Findings
 _BLOCK_SHARE, _BLOCK_ROWS = 0.05, 10
 _EXPECTED_ROWS, _EXPECTED_SHARE = 5, 1 / 8  # of a pattern, were the columns independent
 _DISAGREEMENT_OF_PATTERNS = 0.5  # as a share of that between any two rows
-_WORDS_OF_A_LONG_TEXT = 4
+_PARTS_OF_A_LONG_CELL = 4
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -76,14 +76,17 @@ class Copies:
         return cls(salts, np.concatenate(apart), np.concatenate(common)), keys
 
     def keys(self, X: Any, columns: dict[str, Ints] | None = None) -> list[Ints]:
-        """Of each whole row, and then of each column of text, with 0 where a text is short."""
+        """Of each whole row, and then of each column of text, tags or vectors, with 0 where a cell is short."""
         if not isinstance(X, Parsed):
             return [mixed((X @ np.random.default_rng(0).uniform(1, 2, X.shape[1]) + 0.0).view(np.uint64))]
         whole, texts = np.zeros(X.height, np.uint64), []
         for name, keys in (columns or dict(_column_keys(X))).items():
             whole += (salted := mixed(keys + np.uint64(self.salts[name])))
-            if _is_text(X.values[name]):
-                texts.append(mixed(salted) * (word_counts(X.values[name]) >= _WORDS_OF_A_LONG_TEXT))
+            if _is_text(values := X.values[name]):
+                letters = values.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\W+", "").hash().to_numpy()
+                salted = mixed(letters + np.uint64(self.salts[name]))
+            if (lengths := _lengths(values)) is not None:
+                texts.append(mixed(salted) * (lengths >= _PARTS_OF_A_LONG_CELL))
         return [whole, *texts]
 
     def links(self, keys: list[Ints], *, across_groups: bool = False) -> list[Ints]:
@@ -141,6 +144,13 @@ def _joined(first: Ints, second: Ints) -> Ints:
 
 def _is_text(values: Any) -> bool:
     return isinstance(values, pl.Series) and values.dtype == pl.String
+
+
+def _lengths(values: Any) -> Floats | None:
+    """The words, tags or elements other than 0 in each cell."""
+    if isinstance(values, pl.Series):
+        return word_counts(values) if _is_text(values) else values.list.len().to_numpy()
+    return (np.abs(values) > 0).sum(axis=1) if isinstance(values, np.ndarray) and values.ndim == 2 else None
 
 
 def _column_keys(X: Any) -> Iterator[tuple[str, Ints]]:
