@@ -83,6 +83,9 @@ class Column:
             return self._levels(cells)
         if self.kind in ("text", "tags"):
             return cell.as_text(cells) if self.kind == "text" else self.tags(cells)
+        if self.kind == "number" and spelling != "," and cells.dtype == pl.String:  # Most are plain, and read at once.
+            plain = cells.cast(pl.Float64, strict=False)
+            cells = plain if plain.null_count() == cells.null_count() else cells
         standard = cells.cast(pl.Float64) if self.exact and cells.dtype == pl.Float32 else respelled(cells, spelling)
         if self.kind == "vector":
             values = self._vectors(cells)

@@ -36,10 +36,10 @@ def as_frame(X: Any) -> pl.DataFrame:
             return as_frame(pl.DataFrame(X))
         except pl.exceptions.PolarsError as error:
             raise InputError(f"A column has a type that cannot be read: {str(error).splitlines()[0]}") from error
-    if rows_of := records_in(X):
-        X = {name: [row.get(name) for row in rows_of] for name in dict.fromkeys(chain.from_iterable(rows_of))}
+    if records := records_in(X):
+        X = record_columns(records)
     if hasattr(X, "items"):
-        named = [(plain_name(name), cells) for pair in X.items() for name, cells in _flattened(*pair)]
+        named = [(plain_name(name), cells) for name, cells in flattened(X)]
     else:
         rows = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
         if rows.ndim == 1 and rows.dtype.kind in "OU" and any(isinstance(each, str) for each in rows):
@@ -66,19 +66,23 @@ def records_in(X: Any) -> Sequence[Mapping[Any, Any]]:
     return X if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping) else ()
 
 
-def _flattened(name: Any, cells: Any) -> Iterator[tuple[str, Any]]:
-    """Nested records become columns named a.b, as in a JSON file."""
-    dtype = getattr(cells, "dtype", np.dtype(object))
-    if isinstance(dtype, pl.Struct):
-        inner = cells.struct.unnest().to_dict()
-    elif isinstance(dtype, np.dtype) and dtype.kind == "O" and dict in map(type, cells):
-        records = [cell if isinstance(cell, dict) else {} for cell in cells]
-        inner = {key: [each.get(key) for each in records] for key in dict.fromkeys(chain.from_iterable(records))}
-    else:
-        inner = {}
-        yield str(name), cells
-    for key, own in inner.items():
-        yield from _flattened(f"{name}.{key}", own)
+def record_columns(records: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
+    check_width(len(keys := dict.fromkeys(chain.from_iterable(records))))
+    return {key: [record.get(key) for record in records] for key in keys}
+
+
+def flattened(columns: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested records become columns named a.b. The column a stays only if it also holds something else."""
+    for key, cells in columns.items():
+        name, dtype = f"{prefix}{key}", getattr(cells, "dtype", np.dtype(object))
+        if isinstance(dtype, pl.Struct):
+            yield from flattened(cells.struct.unnest().to_dict(), f"{name}.")
+        elif isinstance(dtype, np.dtype) and dtype.kind == "O" and dict in map(type, cells):
+            others = [None if isinstance(cell, dict) or _is_nan(cell) else cell for cell in cells]
+            yield from [(name, others)] * any(cell is not None for cell in others)
+            yield from flattened(record_columns([cell if isinstance(cell, dict) else {} for cell in cells]), f"{name}.")
+        else:
+            yield name, cells
 
 
 def _as_series(cells: Any) -> pl.Series:

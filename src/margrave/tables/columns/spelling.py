@@ -57,7 +57,10 @@ def find_spellings(frame: pl.DataFrame, locale: Locale, kinds: Mapping[str, str]
     names = [name for name in names if kinds.get(name, "date") in ("number", "date")]
     spellings = {name: usual for name in names if (usual := locale.usual.get(name))}
     expects_commas = locale.semicolons or "," in (locale.decimal, *spellings.values())
-    if not (expects_commas or any(frame[name].str.contains(_MAY_NEED_SPELLING).any() for name in names)):
+    cells = pl.concat([pl.Series(dtype=pl.String), *(frame[name] for name in names if kinds.get(name) == "number")])
+    others = pl.concat([cells.clear(), *(frame[name] for name in names if kinds.get(name) != "number")])
+    may_differ = cells.str.contains(",", literal=True).any() or others.str.contains(_MAY_NEED_SPELLING).any()
+    if not names or not (expects_commas or may_differ):
         return spellings
     evidence = _evidence(frame, names)
     for kind, pair, option in (("number", MARKS, locale.decimal), ("date", ORDERS, locale.dates)):
@@ -141,8 +144,6 @@ def _checked(column: _Evidence, kind: str, spelling: str, locale: Locale) -> str
 
 def _evidence(frame: pl.DataFrame, names: list[str]) -> list[_Evidence]:
     """For each column, how many cells prove each spelling, how many prove neither, and one of those."""
-    if not names:
-        return []
     most = max(50, min(_SAMPLED_CELLS_A_COLUMN, _SAMPLED_CELLS // len(names)))
     samples = (distinct_cells(frame[name], most) for name in names)
     cells = pl.concat(

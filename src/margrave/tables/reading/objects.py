@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import polars as pl
 
-from margrave.tables.columns.frames import check_width, matched_names
+from margrave.tables.columns.frames import check_width, flattened, matched_names, record_columns
 from margrave.tables.reading.layout import Request
 from margrave.tables.reading.text import text_blocks
 
@@ -32,7 +32,8 @@ def read_json(stream: IO[bytes], request: Request) -> Iterator[pl.DataFrame]:
         absent = [name for name in request.needed if name not in present]
         request.notes.count("Read {} key(s) that no record has as missing.", len(absent))
         types |= {name: set() for name in absent}
-    nested = {name for name in types if types[name] - {type(None)} == {dict}}
+    parents = {name[:dot] for name in types for dot, mark in enumerate(name) if mark == "."}
+    nested = {name for name in parents & types.keys() if types[name] <= {type(None)}}
     for records in _batches(stream, request):
         columns, gaps = _columns(records), [None] * len(records)
         names = (name for name in types if name not in nested)
@@ -54,23 +55,18 @@ def _batches(stream: IO[bytes], request: Request) -> Iterator[list[dict[str, Any
         yield records
 
 
-def _columns(records: list[dict[str, Any]], prefix: str = "") -> dict[str, list[Any]]:
-    keys = dict.fromkeys(chain.from_iterable(records))
-    check_width(len(keys))
-    columns = {prefix + key: [record.get(key) for record in records] for key in keys}
-    for name, cells in [(name, cells) for name, cells in columns.items() if dict in map(type, cells)]:
-        inner = _columns([cell if isinstance(cell, dict) else {} for cell in cells], f"{name}.")
-        if both := inner.keys() & columns.keys():
-            raise ValueError(f"{min(both)!r} is both a key and the path to a nested one")
-        columns |= inner
+def _columns(records: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    columns: dict[str, list[Any]] = {}
+    for name, cells in flattened(record_columns(records)):
+        if columns.setdefault(name, cells) is not cells:
+            raise ValueError(f"{name!r} is both a key and the path to a nested one")
     return columns
 
 
 def _series(cells: list[Any], types: set[type], item_types: set[type]) -> pl.Series:
     """Values that share no type become text, as JSON spells them."""
-    cells = [None if isinstance(cell, dict) else cell for cell in cells] if dict in types else cells
-    is_list = types - {type(None), dict} == {list}
-    kinds = (item_types if is_list else types - {dict}) - {type(None)}
+    is_list = types - {type(None)} == {list}
+    kinds = (item_types if is_list else types) - {type(None)}
     dtype = _DTYPES.get(" ".join(sorted(kind.__name__ for kind in kinds)), pl.String)
     if dtype is pl.String and kinds - {str}:
         cells = [cell and list(map(_text, cell)) for cell in cells] if is_list else list(map(_text, cells))
