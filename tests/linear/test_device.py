@@ -42,6 +42,15 @@ def test_a_model_from_a_gpu_predicts_without_one(model, monkeypatch):
     np.testing.assert_allclose(pickle.loads(pickle.dumps(model)).decision_function(X), expected, atol=1e-12)
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_rows_sent_to_a_device_keep_their_places(kernel, monkeypatch):
+    monkeypatch.setattr("margrave.matrices.device._on_gpu", on_device)
+    X, weights = np.random.RandomState(0).randn(300, 3), np.arange(300) % 3
+    host, device = (SVC(kernel=kernel, tol=1e-8, device=d).fit(X, X[:, 0] > 0, weights) for d in ("cpu", "cuda"))
+    np.testing.assert_array_equal(device.support_vectors_, X[device.support_])
+    np.testing.assert_allclose(device.decision_function(X), host.decision_function(X), atol=1e-4)
+
+
 @pytest.mark.skipif(importlib.util.find_spec("cupy") is not None, reason="there may be a GPU")
 def test_asking_for_a_missing_gpu_is_an_error():
     with pytest.raises(InputError, match="GPU"):

@@ -59,6 +59,26 @@ def test_both_ways_to_multiply_wide_rows(monkeypatch, many_registers):
     assert_allclose(tile[:, :130], kernel_matrix(X[:13], X[:130], gamma=0.3), atol=3e-6)
 
 
+def test_a_device_with_coarse_float32_products_stays_in_float64(monkeypatch):
+    X, points = xp.asarray(INPUTS["device"], device=xp.Device("device1")), np.arange(300)
+    exact = type(X).__matmul__
+
+    def coarse(left, right):
+        return exact(left, right) if left.dtype == xp.float64 else xp.round(exact(left, right) * 1024) / 1024
+
+    monkeypatch.setattr(type(X), "__matmul__", coarse)
+    tile = gram_of(Kernel("rbf", 0.3), X, points).rough().tile(points, points)
+    assert_allclose(tile[:, :300], kernel_matrix(INPUTS["device"], INPUTS["device"], gamma=0.3), atol=1e-13)
+
+
+def test_a_device_sums_a_product_over_many_tiles(monkeypatch):
+    monkeypatch.setattr("margrave.problems.kernel.device._TILE_ENTRIES", 600)
+    monkeypatch.setattr("margrave.problems.kernel.device.DeviceGram.columns_each", 32)
+    X, points, coef = INPUTS["device"], np.arange(300), np.random.RandomState(2).randn(99)
+    gram = gram_of(Kernel("rbf", 0.3), xp.asarray(X, device=xp.Device("device1")), points)
+    assert_allclose(gram.product(points, points[:99], coef), kernel_matrix(X, X[:99], gamma=0.3) @ coef, atol=1e-13)
+
+
 def test_a_full_cache_computes_what_it_cannot_keep(monkeypatch):
     monkeypatch.setattr(cache, "CACHE_BYTES", 40 * 300 * 8)
     X, points = INPUTS["wide"], np.arange(300)

@@ -30,6 +30,13 @@ class TrainingSet:
     rows: Ints  # each row's position in the caller's input
     caller_rows: int
     caller_classes: Labels
+    original: Floats | None = None  # all the caller's rows, if they were copied from the host to a device
+
+    def on_host(self) -> Features:
+        """X, without a trip back from the device if it came from the host."""
+        if self.original is None:
+            return to_host(self.X)
+        return self.original if len(self.rows) == self.caller_rows else self.original[self.rows]
 
     @property
     def multilabel(self) -> bool:
@@ -40,7 +47,8 @@ def training_set(
     estimator: Any, X: Any, y: Any, sample_weight: Any, *, multilabel: bool = False, check_finite: bool = True
 ) -> TrainingSet:
     """Also records the feature count and names on `estimator`, and applies its `class_weight`."""
-    X = features(estimator, X, reset=True, check_finite=check_finite)
+    given, X = X, features(estimator, X, reset=True, check_finite=check_finite)
+    moved = type(given) is np.ndarray and given.dtype in FLOATS and is_device_array(X)
     if y is None:
         raise InputError(f"{type(estimator).__name__} requires y to be passed, but the target y is None.")
     y = y.toarray() if sp.issparse(y) else np.asarray(to_host(y))
@@ -69,7 +77,18 @@ def training_set(
         carried = np.bincount(codes, minlength=len(classes)) > 0
         kept = classes_to_fit(estimator, classes, carried)
         classes, per_class, codes = classes[kept], (per_class * carried)[kept], (np.cumsum(kept) - 1)[codes]
-    return TrainingSet(X, codes, classes, weights, sample_weights, per_class, rows, caller_rows, caller_classes)
+    return TrainingSet(
+        X,
+        codes,
+        classes,
+        weights,
+        sample_weights,
+        per_class,
+        rows,
+        caller_rows,
+        caller_classes,
+        given if moved else None,
+    )
 
 
 def classes_to_fit(estimator: Any, classes: Labels, carried: Bools) -> Bools:

@@ -15,7 +15,7 @@ from margrave.estimators.linear_svc_cv import LinearSVCCV
 from margrave.estimators.linear_task import LinearTask
 from margrave.estimators.multiclass import binary_problems
 from margrave.estimators.svc_task import cells, machine_of_rows
-from margrave.matrices.device import is_device_array, to_host
+from margrave.matrices.device import is_device_array
 from margrave.problems.kernel.function import Kernel
 from margrave.scoring.kernel import KernelMachine
 from margrave.scoring.scorer import Scheme
@@ -55,7 +55,7 @@ class KeepsMultipliers(LinearSVM):
         """That is left to the estimator that adopts this fit."""
 
     def expansion(self, C: float) -> KernelMachine:
-        data, scheme, X = self.data, self.task.scheme, to_host(self.data.X)
+        data, scheme, X = self.data, self.task.scheme, self.data.on_host()
         outputs = cells(data.codes, len(data.classes), scheme)[0]
         table, rows = np.zeros(outputs.T.shape), np.arange(len(outputs))
         for output, problem in enumerate(binary_problems(data.codes, len(data.classes), scheme)):

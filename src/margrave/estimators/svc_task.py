@@ -7,7 +7,6 @@ from margrave.arrays import Features, Floats, Ints
 from margrave.errors import InputError
 from margrave.estimators.folds import Fold, content_folds
 from margrave.estimators.inputs import TrainingSet, require_finite
-from margrave.matrices.device import to_host
 from margrave.problems.kernel.choice import gram_of
 from margrave.problems.kernel.dual import Dual, Duals
 from margrave.problems.kernel.function import Kernel
@@ -22,7 +21,7 @@ class KernelTask:
 
     def __init__(self, data: TrainingSet, scheme: Scheme, precomputed: bool) -> None:
         self.data, self.scheme, self.precomputed = data, scheme, precomputed
-        self.X = _square(data) if precomputed else to_host(data.X)
+        self.X = _square(data) if precomputed else data.on_host()
         self.distinct = DistinctRows.unmerged(len(data.rows)) if precomputed else distinct_rows(self.X, data.codes)
         if not np.isfinite(self.distinct.means).all():
             require_finite(self.X)
@@ -107,5 +106,5 @@ def _square(data: TrainingSet) -> Floats:
         raise InputError(
             f"Precomputed matrix must be a square matrix. Input is a {data.caller_rows}x{data.X.shape[1]} matrix."
         )
-    matrix = to_host(data.X)
+    matrix = data.on_host()
     return matrix if len(data.rows) == data.caller_rows else matrix[:, data.rows]

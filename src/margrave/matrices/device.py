@@ -9,6 +9,9 @@ import numpy as np
 from margrave.arrays import Array, Features, Ints
 from margrave.errors import InputError
 
+# Large enough for a product to be given to the tensor cores.
+_PROBE = 512
+
 
 def is_device_array(X: Any) -> bool:
     """True for CuPy, PyTorch and other array-API arrays; false for NumPy, SciPy and Dask."""
@@ -25,7 +28,33 @@ def to_host(array: Array) -> Any:
     if array_api_compat.is_torch_array(array):
         # PyTorch exports neither a tensor that records gradients, nor one that is not on the thread's current GPU.
         return array.numpy(force=True)
-    return np.from_dlpack(array, device="cpu")
+    return array.get() if array_api_compat.is_cupy_array(array) else np.from_dlpack(array, device="cpu")
+
+
+def to_pinned(array: Array) -> Any:
+    """`to_host` into page-locked memory, which a GPU fills several times as fast. For results that are soon dropped."""
+    if array_api_compat.is_cupy_array(array):
+        from cupyx import empty_pinned
+
+        return array.get(out=empty_pinned(array.shape, array.dtype))
+    if array_api_compat.is_torch_array(array):
+        return (
+            namespace(array).empty(array.shape, dtype=array.dtype, device="cpu", pin_memory=True).copy_(array).numpy()
+        )
+    return np.array(to_host(array), order="C")
+
+
+def finished(array: Array) -> Array:
+    """Waits until it is computed. Other threads may queue their work on other streams, which would not wait."""
+    float(namespace(array).zeros((), device=array_api_compat.device(array)))
+    return array
+
+
+def multiplies_in_float32(other: Array) -> bool:
+    """False where products beside `other` are set to use TensorFloat-32 or half precision, which keep three digits."""
+    xp, place, value = namespace(other), array_api_compat.device(other), 1 + 2.0**-20
+    ones = xp.full((_PROBE, _PROBE), value, dtype=xp.float32, device=place)
+    return float((ones @ xp.eye(_PROBE, dtype=xp.float32, device=place))[0, 0]) == value
 
 
 def beside(other: Array, array: Array) -> Array:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from margrave.arrays import Array, Floats, Ints
-from margrave.matrices.device import beside, namespace, take_rows, to_host
+from margrave.matrices.device import beside, finished, namespace, take_rows, to_host
 from margrave.matrices.matrix import Matrix
 
 # Bounds the temporary arrays that a product makes.
@@ -17,7 +17,7 @@ class DeviceMatrix(Matrix):
 
     def __init__(self, array: Array) -> None:
         self._xp = namespace(array)
-        self._array = self._xp.astype(array, self._xp.float64, copy=False)
+        self._array = finished(self._xp.astype(array, self._xp.float64, copy=False))
         self.shape = array.shape[0], array.shape[1]
         self.entries = self.shape[0] * self.shape[1]
 

@@ -6,22 +6,25 @@ import threading
 from typing import Self
 
 import numpy as np
+from array_api_compat import device
 
 from margrave.arrays import Array, Features, Floats, Ints
-from margrave.matrices.device import beside, namespace, take_rows, to_host
+from margrave.matrices.device import beside, finished, multiplies_in_float32, namespace, take_rows, to_host, to_pinned
 from margrave.problems.kernel import loops
 from margrave.problems.kernel.formula import FormulaGram
 from margrave.problems.kernel.function import Kernel
-from margrave.problems.kernel.tiles import empty_tile
+from margrave.runtime.lanes import padded
 from margrave.runtime.threads import raise_if_cancelled, row_ranges
 
 _TILE_ENTRIES = 1 << 25
-# A device runs one product at a time anyway. Taking turns keeps every thread from holding a large tile there.
+# A GPU's fastest matrix products need rows that are a multiple of this many entries.
+_ALIGNMENT = 4
+# Threads take turns to queue work, so that they reuse one tile's memory. They wait for results out of turn.
 _TURN = threading.Lock()
 
 
 class DeviceGram(FormulaGram):
-    """Each point carries its offset as two more features, so a tile is one matrix product and one function."""
+    """Each point carries its offset and a 1 as features, so a tile is one matrix product and one function."""
 
     cost = 0.1
     rows_each = 1 << 15
@@ -29,21 +32,26 @@ class DeviceGram(FormulaGram):
 
     def __init__(self, kernel: Kernel, centre: Floats, X: Array, rows: Ints) -> None:
         super().__init__(kernel, centre)
-        self.left, self.norms = self._prepared(take_rows(X, rows))
-        self.right = self.left
+        self.left, self.norms = self._prepared(X, rows)
+        self.right, width = self.left, len(centre)
+        # The order of a column point's features in which each offset meets a 1.
+        self.swapped = finished(beside(X, np.r_[:width, width + 1, width, width + 2 : self.left.shape[1]]))
+        # Asked now, since a setting such as PyTorch's autocast holds only in the caller's thread.
+        self.may_round = self.may_round and multiplies_in_float32(X)
 
     def __len__(self) -> int:
         return int(self.left.shape[0])
 
     def against(self, X: Features) -> Self:
         twin = copy.copy(self)
-        twin.left = self._prepared(X)[0]
+        twin.left = self._prepared(X, np.arange(X.shape[0]))[0]
         return twin
 
     def tile(self, rows: Ints, columns: Ints) -> Floats:
-        tile = empty_tile(len(rows), len(columns), self.dtype)
-        tile[:, : len(columns)] = to_host(self._values(take_rows(self.left, rows), self._columns(columns)))
-        return tile
+        with _TURN:
+            right = self._columns(np.resize(columns, padded(len(columns))))
+            values = self._values(take_rows(self.left, rows), right)
+        return to_pinned(values)
 
     def square(self, points: Ints) -> Floats:
         return self.tile(points, points)
@@ -53,34 +61,51 @@ class DeviceGram(FormulaGram):
         sums, xp = np.zeros((len(rows), *coef.shape[1:])), namespace(self.left)
         if not len(rows) or not len(columns):
             return sums
-        right, weights = self._columns(columns), beside(self.left, coef.astype(self.dtype))
-        parts = row_ranges(len(columns), self.columns_each)
+        size = _aligned(len(columns))
+        weights = np.zeros((size, *coef.shape[1:]), self.dtype)
+        weights[: len(columns)] = coef
+        parts = [slice(first, min(first + self.columns_each, size)) for first in range(0, size, self.columns_each)]
+        with _TURN:
+            right, weights = self._columns(np.resize(columns, size)), beside(self.left, weights)
         for piece in row_ranges(len(rows), _TILE_ENTRIES // max(parts[0].stop, self.left.shape[1])):
             raise_if_cancelled()
             with _TURN:
                 left = take_rows(self.left, rows[piece])
-                terms = (self._values(left, right[:, part]) @ weights[part, ...] for part in parts)
-                sums[piece] = to_host(sum(xp.astype(term, xp.float64) for term in terms))
+                terms = (self._values(left, right[part, :]) @ weights[part, ...] for part in parts)
+                total = next(terms) if len(parts) == 1 else sum(xp.astype(term, xp.float64) for term in terms)
+            sums[piece] = to_pinned(total)
         return sums
+
+    def rough(self) -> Self:
+        with _TURN:  # Or each thread would make its own copy.
+            return super().rough()
 
     def cast(self, dtype: np.dtype) -> Self:
         twin, xp = super().cast(dtype), namespace(self.right)
-        twin.left = twin.right = xp.astype(self.right, getattr(xp, dtype.name))
+        twin.left = twin.right = finished(xp.astype(self.right, getattr(xp, dtype.name)))
         return twin
 
     def _columns(self, columns: Ints) -> Array:
-        """Transposed, with the last two features swapped so that each offset meets a 1, and scaled for `_values`."""
-        block = take_rows(self.right, columns)
-        swapped = namespace(block).concat([block[:, :-2], block[:, -1:], block[:, -2:-1]], axis=1).T
-        return swapped * {loops.RBF: math.log(2), loops.SIGMOID: math.log(2) / 2}.get(self.shape, 1.0)
+        return namespace(self.right).take(take_rows(self.right, columns), self.swapped, axis=1)
 
     def _values(self, left: Array, right: Array) -> Array:
-        xp, z = namespace(right), left @ right
+        xp, z = namespace(right), left @ right.T
         return xp.exp(z) if self.shape == loops.RBF else xp.tanh(z) if self.shape == loops.SIGMOID else z**self.shape
 
-    def _prepared(self, X: Array) -> tuple[Array, Floats]:
-        xp = namespace(X)
-        block = (xp.astype(X, xp.float64, copy=False) - beside(X, self.centre)) * self.scale
-        norms = to_host(xp.sum(block * block, axis=1))
-        extra = np.column_stack([self._offsets(norms), np.ones(len(norms))])
-        return xp.concat([block, beside(X, extra)], axis=1), norms
+    def _prepared(self, X: Array, rows: Ints) -> tuple[Array, Floats]:
+        """The points, and their squared norms as `loops` scales them."""
+        xp, centre, width = namespace(X), beside(X, self.centre), X.shape[1]
+        # The shapes in `loops` are powers of 2, and those of the array API are powers of e.
+        factor = {loops.RBF: math.log(2), loops.SIGMOID: math.log(2) / 2}.get(self.shape, 1.0)
+        points = xp.zeros((len(rows), _aligned(width + 2)), dtype=xp.float64, device=device(X))
+        norms = np.empty(len(rows))
+        for part in row_ranges(len(rows), _TILE_ENTRIES // width):
+            block = (xp.astype(take_rows(X, rows[part]), xp.float64, copy=False) - centre) * self.scale
+            norms[part] = to_host(xp.sum(block * block, axis=1))
+            points[part, :width] = block * math.sqrt(factor)
+        points[:, width], points[:, width + 1] = beside(X, self._offsets(norms) * factor), 1.0
+        return finished(points), norms
+
+
+def _aligned(count: int) -> int:
+    return -(-count // _ALIGNMENT) * _ALIGNMENT
