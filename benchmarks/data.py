@@ -59,6 +59,15 @@ def _news() -> Table:
     return TfidfTransformer(sublinear_tf=True).fit_transform(counts), y
 
 
+def _resampled_covtype(rows: int) -> Table:
+    """Drawn from the 15,120 rows, with a quarter of a standard deviation of noise in the ten measured columns."""
+    (X, y), random = _standardised(*_csv("covtype_15k")), np.random.default_rng(0)
+    drawn = random.integers(len(y), size=rows)
+    X = X[drawn]
+    X[:, :10] += random.normal(scale=0.25, size=(rows, 10))
+    return X, y[drawn]
+
+
 def _dense(X: sparse.csr_matrix, y: np.ndarray) -> Table:
     return X.toarray(), y
 
@@ -76,9 +85,13 @@ _LOADERS: dict[str, Callable[[], Table]] = {
     "a9a-dense": lambda: _dense(*_libsvm("a9a")),
     "arcene": lambda: _standardised(*_dense(*_libsvm("arcene"))),
     "covtype": lambda: _standardised(*_csv("covtype_15k")),
+    "covtype-1m": lambda: _resampled_covtype(1_000_000),
+    "covtype-1m-binary": lambda: _two_classes(_resampled_covtype(1_000_000), lambda y: y % 2 == 0),
+    "fashion": lambda: _fashion(60_000),
     "fashion-binary": lambda: _two_classes(_fashion(60_000), lambda y: y % 2 == 0),
     "fashion-20k": lambda: _fashion(20_000),
     "fashion-20k-binary": lambda: _two_classes(_fashion(20_000), lambda y: y % 2 == 0),
+    "generated-1m": lambda: generated(1_000_000, 50),
     "news": _news,
     "news-binary": lambda: _two_classes(_news(), lambda y: y <= 10),
     "skin": lambda: _standardised(*_dense(*_libsvm("skin"))),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.jobs import clusters, commands, fits, resources, searches, tables
+from benchmarks.jobs import clusters, commands, fits, hardware, resources, searches, tables
 from benchmarks.race import ContestantError
 from benchmarks.results import Result, failure, print_table, skip, unset_slow_blas_settings, write_json
 
@@ -28,6 +28,9 @@ JOBS: dict[str, Callable[[], Iterator[Result]]] = {
     "quality": tables.quality,
     "scorecard": tables.scorecard,
     "dask": clusters.dask,
+    "cores": hardware.cores,
+    "gpu-limits": hardware.gpu_limits,
+    "gpu-against-cpu": hardware.gpu_against_cpu,
 }
 
 
