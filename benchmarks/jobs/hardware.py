@@ -12,7 +12,7 @@ from benchmarks import data
 from benchmarks.entries import our_model
 from benchmarks.jobs.contest import TIMEOUT
 from benchmarks.race import Task, race
-from benchmarks.results import Result
+from benchmarks.results import Result, skip
 from benchmarks.rows import ROWS, Row
 
 _UNKNOWN = float("nan")
@@ -57,7 +57,10 @@ def gpu_against_cpu() -> Iterator[Result]:
 
 def cores() -> Iterator[Result]:
     """All cores must be no slower than two, and give the bits that one gives."""
-    counts = sorted({1, 2, cpu_count()})
+    counts = [1, 2, cpu_count()]
+    if cpu_count() <= 2:
+        skip("cores", RuntimeError("there are no more than two"))
+        return
     for row in _THREADED:
         runs = race({str(count): partial(_fit_on_threads, row, count) for count in counts}, TIMEOUT, rounds=2)
         best = {int(count): each[0] for count, each in runs.items()}
