@@ -165,6 +165,7 @@ class DualState:
             self._constant,
             float(lanes),
             self._ease,
+            self._limits,
             self._offsets,
             self._gains,
         )
