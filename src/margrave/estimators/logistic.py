@@ -57,8 +57,8 @@ class LogisticModel(LinearClassifier):
         check_parameters(self, rules)
         if getattr(self, "learning_rate", None) is not None and (self.solver != "gd" or getattr(self, "firth", False)):
             raise InputError('learning_rate needs solver="gd", without firth. The other solvers choose their steps.')
-        if self.bounds is not None and getattr(self, "firth", False):
-            raise InputError("firth=True takes no bounds.")
+        if getattr(self, "firth", False) and not (self.bounds is None and self.penalty_factor is None):
+            raise InputError("firth=True takes no bounds or penalty_factor.")
         return LinearTask.of(self, X, y, sample_weight, self._scheme_for_many, offset, trials)
 
     @property
@@ -251,7 +251,8 @@ class LogisticRegression(LogisticModel):
     def _fit(self, X: Any, y: Any, per_row: dict[str, Any], report: Callable[..., None] | None = None) -> None:
         with self._limited():
             task = self._task(X, y, "gd", **per_row)
-            penalty, starts = self._penalty(self.l1_ratio, self._given_C()), self._warm_starts(task)
+            penalty = self._penalty(self.l1_ratio, self._given_C())
+            starts = self._warm_starts(task, penalty)
             if report is not None and task.n_problems == 1:
                 task = replace(task, listeners=(lambda _, step: report(partial(self._attributes_at, task, step)),))
             if self.firth:
@@ -334,7 +335,7 @@ class LogisticRegression(LogisticModel):
         parts = run_all(lambda lane: list(self._path(task, problem, penalties[lane::lanes])), range(lanes))
         return [parts[position % lanes][position // lanes] for position in range(len(penalties))]
 
-    def _warm_starts(self, task: LinearTask) -> list[Point] | None:
+    def _warm_starts(self, task: LinearTask, penalty: Penalty) -> list[Point] | None:
         if not (self.warm_start and self.__sklearn_is_fitted__()) or len(getattr(self, "separated_features_", ())):
             return None
         coef, outputs = self._machine.coef, 1 if task.scheme == "binary" else len(task.classes)
@@ -343,6 +344,9 @@ class LogisticRegression(LogisticModel):
         if self.intercept_.shape != (outputs,) or self.intercept_.min() <= -CERTAIN:
             return None
         coefficients = np.vstack([coef.T, self.intercept_ * self.fit_intercept])
+        if task.scheme == "softmax":
+            # Another penalty may have chosen another shift common to all classes, which few solvers can undo.
+            coefficients[:-1] -= penalty.best_shift(coef.T)
         return [Point(part.copy(), np.zeros(task.rows.n_columns)) for part in np.hsplit(coefficients, task.n_problems)]
 
     def _descend(self, task: LinearTask, penalty: Penalty, starts: list[Point] | None) -> Solutions:

@@ -38,7 +38,7 @@ class Design:
     references: dict[int, int] = field(default_factory=dict)
     logistic: bool = True
     penalised: bool = True
-    at_bound: bool = False  # whether a coefficient is
+    bounds: Floats | None = None  # (2, features, 1)
     firth: bool = False
     fit_intercept: bool = True
     class_weighted: bool = False
@@ -58,6 +58,10 @@ class Design:
     @property
     def calibrated(self) -> bool:
         return self.scorer.calibration is not None and bool((self.scorer.calibration != (1, 0)).any())
+
+    @property
+    def at_bound(self) -> bool:
+        return self.bounds is not None and bool((self.bounds == self.machine.coef.T).any())
 
     @property
     def total_weights(self) -> Floats:
@@ -179,7 +183,6 @@ def design_of(
     given = vars(estimator)
     unpenalised = given.get("C") == math.inf or given.get("alpha") == 0 or given.get("penalty", "l2") in (None, "none")
     unpenalised |= given.get("penalty_factor") is not None and not np.any(given["penalty_factor"])
-    bounds = checked_bounds(given.get("bounds"), len(names))
     return Design(
         X,
         codes,
@@ -191,7 +194,7 @@ def design_of(
         scorer=scorer,
         logistic=not hasattr(estimator, "probability"),
         penalised=not (unpenalised or firth),
-        at_bound=bounds is not None and bool((bounds == estimator.scorer_.machine.coef.T).any()),
+        bounds=checked_bounds(given.get("bounds"), len(names)),
         firth=firth,
         fit_intercept=getattr(estimator, "fit_intercept", True),
         class_weighted=estimator.class_weight is not None,

@@ -110,7 +110,7 @@ def summarize_design(design: Design, robust: bool = False, firth: bool = False, 
             "weights. For errors that allow for those, fit without a penalty (C=inf, or --C inf) and without Firth's "
             "method."
         )
-    if firth and design.at_bound:
+    if firth and design.bounds is not None:
         raise InputError("Firth's method takes no bounds.")
     if not design.logistic or design.at_bound or (design.penalised and not firth):
         return _without_tests(design, confidence)

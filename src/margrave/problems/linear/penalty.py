@@ -106,31 +106,33 @@ class Penalty:
 
     def support(self, coefficients: Floats) -> Bools:
         """The coefficients at which the penalty is smooth. It holds the others where they are."""
-        support = np.ones(coefficients.shape, bool)
-        support[:-1] = (coefficients[:-1] != 0) | (self.threshold == 0)
+        support = coefficients != 0
+        support[-1] = True
+        if self.leaves_free or not self.l1:
+            support[:-1] |= self.threshold == 0
         if self.bounds is not None:
             support[:-1] &= (self.low < coefficients[:-1]) & (coefficients[:-1] < self.high)
         return support
 
-    def smooth_range(self, coefficients: Floats) -> Floats:
-        """(2, columns + 1, outputs): how far down and up each coefficient can go before a bound or the L1 corner."""
-        ends, signs = np.empty((2, *coefficients.shape)), coefficients[:-1] * (self.threshold > 0)
-        ends[0, :-1], ends[0, -1] = np.where(signs > 0, np.maximum(self.low, 0), self.low), -np.inf
-        ends[1, :-1], ends[1, -1] = np.where(signs < 0, np.minimum(self.high, 0), self.high), np.inf
-        return ends
+    def stops(self, coefficients: Floats, step: Floats) -> Floats:
+        """Where each coefficient, moving against `step`, first meets a bound or the L1 corner."""
+        stops = np.copysign(np.inf, -step)
+        stops[:-1][self.threshold * np.sign(coefficients[:-1]) * step[:-1] > 0] = 0
+        if self.bounds is not None:
+            np.clip(stops[:-1], self.low, self.high, out=stops[:-1])
+        return stops
 
     def holds_wrongly(self, gradient: Floats, coefficients: Floats) -> bool:
         """Whether a coefficient outside the `support` would gain by moving."""
-        coef = coefficients[:-1]
-        slopes = gradient[:-1] + self.threshold * np.sign(coef)
+        coef, slopes = coefficients[:-1], self.with_slopes(gradient, coefficients)[:-1]
         wanting = (np.abs(slopes) > self.threshold * (1 + 1e-9) * (coef == 0)) & ~self.support(coefficients)[:-1]
-        return bool(wanting.any() and (wanting & ~self.blocked(slopes, coef)).any())
+        return bool((wanting if self.bounds is None else wanting & ~self.blocked(slopes, coef)).any())
 
     def with_slopes(self, gradient: Floats, coefficients: Floats) -> Floats:
-        """On the `support`, `gradient` plus that of the L1 part. Elsewhere, 0."""
+        """`gradient` plus that of the L1 part."""
         total = gradient.copy()
         total[:-1] += self.threshold * np.sign(coefficients[:-1])
-        return total * self.support(coefficients)
+        return total
 
     def value(self, coefficients: Floats) -> float:
         coef, weighted = coefficients[:-1].ravel(), self.weighted(coefficients[:-1]).ravel()

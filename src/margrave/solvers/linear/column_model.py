@@ -89,7 +89,7 @@ class ColumnModel(QuadraticModel):
                 target = point.copy()
                 target[kept] = model.minimise(point[kept], gradient[kept], penalty.on_columns(kept[:-1]))
                 point, gradient = target, self.move(point, gradient, target, penalty)[1]
-        return self._newton_step(point, gradient, penalty)[0]
+        return self._newton_step(point, gradient, penalty, penalty.support(point))[0]
 
     @cached_property
     def _on_longest(self) -> tuple[Ints, GramModel] | None:

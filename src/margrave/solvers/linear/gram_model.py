@@ -34,8 +34,10 @@ class GramModel(QuadraticModel):
         self._shape = hessian.loss.outputs, hessian.rows.n_columns + 1
 
     def times_on(self, free: Bools | None) -> Operator:
-        kept = True if free is None else free
-        return lambda v: kept * self._unlisted(self._matrix @ (v.T.ravel() / self._scales) / self._scales)
+        return self._times if free is None else lambda v: free * self._times(v)
+
+    def _times(self, direction: Floats) -> Floats:
+        return self._unlisted(self._matrix @ (direction.T.ravel() / self._scales) / self._scales)
 
     def inverse_on(self, free: Bools) -> Operator:
         return self._solver(free, lambda part: deflated_cholesky(part, sampled=False))
@@ -46,27 +48,24 @@ class GramModel(QuadraticModel):
             target = self._descend(point, gradient, penalty)
             point, gradient = target, self.move(point, gradient, target, penalty)[1]
             # A step cut short at 0 or a bound drops a coefficient. Coordinate descent would only bring it back.
+            free = penalty.support(point)
             for _ in range(_MOST_DROPS):
-                count = np.count_nonzero(penalty.support(point))
-                point, gradient = self._newton_step(point, gradient, penalty)
-                if np.count_nonzero(penalty.support(point)) == count:
+                point, gradient = self._newton_step(point, gradient, penalty, free)
+                if np.count_nonzero(free) == np.count_nonzero(free := penalty.support(point)):
                     break
             if not penalty.holds_wrongly(gradient, point):
                 break
         return point
 
     def _descend(self, point: Floats, gradient: Floats, penalty: Penalty) -> Floats:
-        scales, size = self._scales, len(self._scales)
-        scaled, thresholds = point.T.ravel() / scales, self._listed(penalty.threshold, 0) * scales
-        start, low, high = scaled.copy(), self._listed(penalty.low, -np.inf), self._listed(penalty.high, np.inf)
+        target, terms = point.T.flatten(), np.empty((3, *self._shape))
+        terms[0].T[:-1], terms[1].T[:-1], terms[2].T[:-1] = penalty.threshold, penalty.low, penalty.high
+        terms.T[-1] = 0, -np.inf, np.inf
         # As many sweeps as a Newton step would cost.
-        sweeps = min(1000, int(5 + size / 30 + 1e6 / size**2))
-        _descend_gram(
-            self._matrix, thresholds, low / scales, high / scales, sweeps, scaled, gradient.T.ravel() * scales
-        )
-        # Unscaling is rounded, and must not take a coefficient off its bound.
-        found = np.where(scaled <= low / scales, low, np.where(scaled >= high / scales, high, scaled * scales))
-        return np.where(self._unlisted(scaled == start), point, self._unlisted(found))
+        sweeps = min(1000, int(5 + len(target) / 30 + 1e6 / len(target) ** 2))
+        scaled, slopes = target / self._scales, gradient.T.ravel() * self._scales
+        _descend_gram(self._matrix, self._scales, terms.reshape(3, -1), sweeps, target, scaled, slopes)
+        return self._unlisted(target)
 
     def _solve_on(self, free: Bools, residual: Floats) -> Floats:
         # Along a flat direction the penalty alone decides, and a long step is right. Only rounding must not cause one.
@@ -84,11 +83,6 @@ class GramModel(QuadraticModel):
 
         return solve
 
-    def _listed(self, by_column: Floats | float, intercept: float) -> Floats:
-        values = np.full(self._shape, float(intercept))
-        values.T[:-1] = by_column
-        return values.ravel()
-
     def _unlisted(self, values: Floats) -> Floats:
         return values.reshape(self._shape).T
 
@@ -103,17 +97,21 @@ def _fill_symmetric(lower: Floats, jitter: float, matrix: Floats) -> None:
 
 @kernel
 def _descend_gram(
-    matrix: Floats, thresholds: Floats, low: Floats, high: Floats, sweeps: int, point: Floats, gradient: Floats
+    matrix: Floats, scales: Floats, terms: Floats, sweeps: int, unscaled: Floats, point: Floats, gradient: Floats
 ) -> None:
+    """`terms` holds the L1 thresholds and the bounds of `unscaled`, which lands on those exactly."""
     total = 0.0
     for _ in range(sweeps):
         gain = 0.0
         for j in range(len(point)):
-            new = shrunk(point[j] * matrix[j, j] - gradient[j], thresholds[j]) / matrix[j, j]
-            new = min(max(new, low[j]), high[j])
+            new = shrunk(point[j] * matrix[j, j] - gradient[j], terms[0, j] * scales[j]) / matrix[j, j]
+            value = new * scales[j]
+            if value < terms[1, j] or value > terms[2, j]:
+                value = min(max(value, terms[1, j]), terms[2, j])
+                new = value / scales[j]
             change = new - point[j]
             if abs(change) > 1e-15 * abs(new):
-                point[j] = new
+                point[j], unscaled[j] = new, value
                 gain += matrix[j, j] * change * change
                 for k in range(len(point)):
                     gradient[k] += change * matrix[j, k]

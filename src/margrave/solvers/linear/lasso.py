@@ -36,16 +36,17 @@ class QuadraticModel(ABC):
         rise = np.vdot(change, gradient + moved_gradient) / 2 + penalty.l1_rise(point, target)
         return -float(rise), moved_gradient
 
-    def _newton_step(self, point: Floats, gradient: Floats, penalty: Penalty) -> tuple[Floats, Floats]:
-        step = self._solve_on(penalty.support(point), penalty.with_slopes(gradient, point))
+    def _newton_step(self, point: Floats, gradient: Floats, penalty: Penalty, free: Bools) -> tuple[Floats, Floats]:
+        """`free` is the penalty's support at `point`."""
+        step = self._solve_on(free, free * penalty.with_slopes(gradient, point))
 
         # Coefficients stop at a bound, or at 0. The step that just reaches the first such stop always gains.
-        low, high = penalty.smooth_range(point)
-        room = point - np.where(step > 0, low, high)
-        crossing = np.abs(step) > np.abs(room)
-        first = (room[crossing] / step[crossing]).min(initial=1.0) * (1 + 1e-12)
+        stops = penalty.stops(point, step)
+        with np.errstate(all="ignore"):
+            reach = (point - stops) / step  # NaN where a bound holds a coefficient.
+        first = np.fmin.reduce(reach, axis=None, initial=1.0) * (1 + 1e-12)
         for length in [*(length for length in (1.0, 0.5, 0.2) if length > 1.5 * first), first]:
-            target = np.minimum(np.maximum(point - length * step, low), high)
+            target = np.where(reach < length, stops, point - length * step)
             gain, moved_gradient = self.move(point, gradient, target, penalty)
             if gain > 0:
                 break

@@ -91,7 +91,8 @@ def corrected_bound(
     hessian = Hessian(sample, loss, curvature, penalty.ridge)
     residual, free = here.gradient, np.ones(coefficients.shape, bool)
     if not penalty.smooth:
-        residual, free = penalty.with_slopes(residual, coefficients), penalty.support(coefficients)
+        free = penalty.support(coefficients)
+        residual = free * penalty.with_slopes(residual, coefficients)
     # The noise costs a pass to measure, and its ceiling nothing.
     ceiling = ROUNDING * np.abs(slopes * boost).sum() * problem.frame.scales.peak[:, None]
     noise = cache(partial(rounding_noise, sample, slopes))
