@@ -63,7 +63,7 @@ def _predicted(estimator: Any, methods: Sequence[str], part: tuple[Any, ...]) ->
 
 
 def _is_constant(vector: Any) -> bool:
-    return vector is None or np.isscalar(vector)
+    return vector is None or np.isscalar(vector) or getattr(vector, "shape", None) == ()
 
 
 def _partitions_of(inputs: tuple[Any, ...]) -> list[list[Any]]:

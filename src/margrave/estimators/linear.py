@@ -133,8 +133,7 @@ class LinearClassifier(CertifiedClassifier):
 
     def _penalty_of(self, C: float, l1_ratio: float) -> Penalty:
         """Once the task is made, which counts the columns."""
-        width = self.n_features_in_
-        return Penalty.of(C, l1_ratio, checked_factors(self.penalty_factor, width), checked_bounds(self.bounds, width))
+        return Penalty.of(C, l1_ratio, checked_factors(self), checked_bounds(self))
 
     def _solve(self, task: LinearTask, penalty: Penalty, starts: Sequence[Point] | None = None) -> Solutions:
         """A solution for each of the task's problems."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from margrave.arrays import Floats
 from margrave.errors import InputError
+from margrave.problems.linear.scales import LARGEST_VALUE
 
 
 class Rule(NamedTuple):
@@ -57,14 +58,17 @@ def numbers(name: str, given: Any) -> Floats:
     try:
         if np.asarray(given).dtype.kind in "biufO":
             return np.asarray(given, dtype=np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise InputError(f"{name} must hold numbers, got {given!r:.60}.")
 
 
-def _per_column(name: str, given: Any, n_columns: int) -> Floats:
+def _per_column(name: str, given: Any, estimator: Any) -> Floats:
     """(columns, 1), from one number or one for each column."""
-    values = numbers(name, given)
+    values, n_columns = numbers(name, given), estimator.n_features_in_
+    names = list(getattr(estimator, "feature_names_in_", ()))
+    if hasattr(given, "iloc") and given.index.isin(names).any() and list(given.index) != names:
+        raise InputError(f"{name} is read by position, so its index must list the columns of X in their order.")
     if values.shape not in ((), (n_columns,), (1, n_columns)):
         raise InputError(f"{name} needs one number, or one for each of {n_columns} columns, got shape {values.shape}.")
     return np.full((1, n_columns), values).T
@@ -80,22 +84,28 @@ def check_parameters(estimator: Any, rules: dict[str, Rule]) -> None:
             )
 
 
-def checked_factors(given: Any, n_columns: int) -> Floats | None:
-    factors = None if given is None else _per_column("penalty_factor", given, n_columns)
+def checked_factors(estimator: Any) -> Floats | None:
+    given = estimator.penalty_factor
+    factors = None if given is None else _per_column("penalty_factor", given, estimator)
     if factors is not None and not (np.isfinite(factors) & (factors >= 0)).all():
         raise InputError("penalty_factor must hold finite numbers that are not negative.")
     return factors
 
 
-def checked_bounds(given: Any, n_columns: int) -> Floats | None:
+def checked_bounds(estimator: Any) -> Floats | None:
     """(2, columns, 1), or None if they bound nothing."""
-    if given is None:
+    if (given := getattr(estimator, "bounds", None)) is None:
         return None
-    if not (isinstance(given, tuple | list) or np.ndim(given)) or len(given) != 2:
+    if (
+        not isinstance(pair := given.tolist() if isinstance(given, np.ndarray) else given, tuple | list)
+        or len(pair) != 2
+    ):
         raise InputError(f"bounds must be a pair (low, high), got {given!r:.60}.")
-    sides = (open_end if side is None else side for side, open_end in zip(given, (-np.inf, np.inf), strict=True))
-    low, high = bounds = np.stack([_per_column("Each side of bounds", side, n_columns) for side in sides])
-    if not (valid := (low <= high) & (low < np.inf) & (high > -np.inf)).all():
+    sides = (open_end if side is None else side for side, open_end in zip(pair, (-np.inf, np.inf), strict=True))
+    low, high = bounds = np.stack([_per_column("Each side of bounds", side, estimator) for side in sides])
+    if not (valid := (low <= high) & (low < LARGEST_VALUE) & (high > -LARGEST_VALUE)).all():
         column = valid.argmin()
-        raise InputError(f"bounds leave column {column} no value: they are {tuple(bounds[:, column, 0].tolist())}.")
+        raise InputError(
+            f"bounds leave column {column} no usable value: they are {tuple(bounds[:, column, 0].tolist())}."
+        )
     return bounds if np.isfinite(bounds).any() else None

@@ -194,7 +194,7 @@ def design_of(
         scorer=scorer,
         logistic=not hasattr(estimator, "probability"),
         penalised=not (unpenalised or firth),
-        bounds=checked_bounds(given.get("bounds"), len(names)),
+        bounds=checked_bounds(estimator),
         firth=firth,
         fit_intercept=getattr(estimator, "fit_intercept", True),
         class_weighted=estimator.class_weight is not None,

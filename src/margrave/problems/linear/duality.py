@@ -63,4 +63,7 @@ def dual_bound(
 def rounding_noise(rows: LocalRows, duals: Floats) -> Floats:
     """(columns, 1): how large a product of a column with `duals` can be from rounding alone."""
     sizes = np.einsum("ik->i", np.abs(duals)) * (1.0 if rows.boost is None else rows.boost)
-    return np.asarray(ROUNDING * np.sqrt(sizes.sum()) * np.sqrt(rows.design.moments(sizes)[1]))[:, None]
+    squares = rows.design.moments(sizes)[1]
+    # Where a column's rows all have a dual value of 0, its only terms are those that centre it.
+    squares = np.where(squares > 0, squares, sizes.sum() * rows.design.centre**2)
+    return np.asarray(ROUNDING * np.sqrt(sizes.sum()) * np.sqrt(squares))[:, None]

@@ -25,6 +25,8 @@ _PATIENCE = 4
 # Lifts rows on the margin just clear of it. On separable data their rounding error could outweigh the whole objective.
 _CLEARANCE = 1 + 1e-10
 _WARM_COMPLEMENTARITY = 0.05
+# Takes hold once a column moves scores by about a hundred margins.
+_DRAG = 1e-4
 
 
 def interior_point(
@@ -88,14 +90,19 @@ def _direction(
     assert isinstance(rows, LocalRows)
     signs, weights, design = rows.targets, rows.weights, rows.design
     curvature = 1 / (state[2] / state[0] + state[3] / state[1])
-    hessian = Hessian(rows, problem.loss, curvature[:, None], penalty.ridge)
+    complementarity, ridge = _complementarity(state, weights), penalty.ridge
+    if penalty.leaves_free:
+        # The barrier would push a free column that separates rows ever further out. This slows only such steps.
+        ridge = (
+            ridge + (_DRAG * complementarity * problem.frame.scales.variance * penalty.free(rows.n_columns))[:, None]
+        )
+    hessian = Hessian(rows, problem.loss, curvature[:, None], ridge)
     if factored:
         solve = preconditioners.factored(hessian, care=preconditioners.Care.EXTREME)
     else:
-        solve = preconditioners.by_moments(*hessian.moments(), design.centre, design.constant, penalty.ridge)
+        solve = preconditioners.by_moments(*hessian.moments(), design.centre, design.constant, ridge)
 
-    moves, targets = np.zeros_like(state), np.empty(rows.count)
-    complementarity, aim = _complementarity(state, weights), 0.0
+    moves, targets, aim = np.zeros_like(state), np.empty(rows.count), 0.0
     # The predictor aims at the optimum, and how far it gets sets the corrector's aim.
     for refine in (not factored, not factored or remaining < 1e-3):
         _fill_targets(state, moves, aim, signs, scores[:, 0], targets)

@@ -33,7 +33,11 @@ def stopping_at_separation(
     for following in steps:
         previous, step = step, following
         if step.objective < flat:
-            direction = step.point.coefficients
+            # Bounds that let the loss vanish are too wide to matter.
+            direction, problem = (
+                step.point.coefficients,
+                replace(problem, penalty=replace(problem.penalty, bounds=None)),
+            )
         elif not step.settled and previous.objective - step.objective < flat:
             direction = step.point.coefficients - previous.point.coefficients
         elif step.settled and step.gap <= tolerance:
