@@ -8,9 +8,11 @@ from operator import add
 from typing import Any, Self, TypeVar
 
 import numpy as np
+import scipy.sparse as sp
 
 from margrave.arrays import Array, Features, Floats, Ints
 from margrave.matrices.design import Design, merged_moments, reciprocals
+from margrave.matrices.sparse import SparseMatrix
 from margrave.matrices.storage import as_matrix
 from margrave.problems.linear.losses import Loss
 from margrave.problems.linear.sampling import draw
@@ -287,6 +289,11 @@ class LocalRows(Rows):
             self.frame, origin=self.frame.origin[index], scales=self.frame.scales.columns(index)
         )
         return replace(self, design=self.design.columns(index), frame=frame)
+
+    def as_sparse(self) -> "LocalRows":
+        if isinstance(matrix := self.design.matrix, SparseMatrix):
+            return self
+        return replace(self, design=replace(self.design, matrix=SparseMatrix.of(sp.csr_array(matrix.to_array()))))
 
     def packed(self) -> "LocalRows":
         """For rows that many products will use. It may copy them."""

@@ -3,7 +3,7 @@
 | Problem                       | Few columns, or few rows          | Wide                                        |
 | ----------------------------- | --------------------------------- | ------------------------------------------- |
 | Smooth loss, L2 or no penalty | quasi-Newton on a sampled Hessian | dual ascent if sparse, then Newton-CG       |
-| The same, with bounds         | proximal Newton                   | dual ascent if sparse, then proximal Newton |
+| The same, with bounds         | proximal Newton                   | dual ascent, then proximal Newton           |
 | Smooth loss with L1           | proximal Newton                   | proximal Newton                             |
 | Hinge                         | interior point near the margin    | dual ascent if sparse, then interior point  |
 
@@ -12,6 +12,7 @@ A method that is cheap when it works goes first, and hands over once it has spen
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -53,6 +54,10 @@ def best_steps(problem: LinearProblem, start: Point | None, tolerance: float) ->
 
 
 def _smooth(problem: LinearProblem, start: Point | None, tolerance: float) -> Iterator[Step[Point]]:
+    rows = problem.rows
+    if not problem.penalty.smooth and isinstance(rows, LocalRows) and rows.n_columns > rows.count:
+        # Nearly every column is used, and only coordinate methods can afford that.
+        problem = replace(problem, rows=rows.as_sparse())
     if is_small(problem):
         problem = problem.centred()
         start = yield from small_newton(problem, problem.starting_coefficients(start))

@@ -12,7 +12,6 @@ import numpy as np
 from margrave.arrays import Floats, Ints
 from margrave.matrices.sparse import SparseMatrix
 from margrave.problems.linear.hessian import Hessian
-from margrave.problems.linear.losses import Hinge
 from margrave.problems.linear.penalty import largest_by_column
 from margrave.problems.linear.problem import Evaluation, LinearProblem, Point
 from margrave.solvers.driver import Step
@@ -84,9 +83,7 @@ class _Modeller:
         sample, curvature = rows.sample(loss, here.fit, self.size)
         hessian = Hessian(sample, loss, curvature, penalty.ridge)
         careful = self._growth > 8 or self._steps > _STEPS_BEFORE_CARE
-        if (len(columns) + 1) * loss.outputs <= _LARGEST_GRAM and (
-            careful or _suits_gram(hessian, columns, penalty.l1)
-        ):
+        if (len(columns) + 1) * loss.outputs <= _LARGEST_GRAM and (careful or _suits_gram(hessian, columns)):
             return PenalisedModel(self._gram_model(hessian, columns, careful), sample, columns, here, penalty)
         hessian = replace(hessian, curvature=self._damping.applied_within_radius(loss, curvature))
         if sample is rows:
@@ -109,11 +106,10 @@ class _Modeller:
         return GramModel(damped, np.float32 if single else np.float64)
 
 
-def _suits_gram(hessian: Hessian, columns: Ints, l1: float) -> bool:
+def _suits_gram(hessian: Hessian, columns: Ints) -> bool:
     matrix = hessian.rows.design.matrix
     if not isinstance(matrix, SparseMatrix):
-        # Without an L1 part, a wide problem uses more columns than it has rows. Only a hinge needs their factor.
-        return l1 > 0 or len(columns) <= hessian.rows.count or isinstance(hessian.loss, Hinge)
+        return True
     entries = float(matrix.block_counts[:, columns].sum())
     by_columns = _COLUMN_MODEL_COST + _COLUMN_ENTRY_COST * hessian.loss.outputs * entries
     return gram_model_cost(hessian, len(columns), entries) < by_columns
