@@ -30,10 +30,8 @@ def test_a_coefficient_near_a_bound_is_on_it(classes, shape, l1_ratio):
     case = drawn_case(0, [], classes=classes, **shape)
     coef = LogisticRegression(l1_ratio=l1_ratio, bounds=(-0.07, 0.1)).fit(case.stored("sparse"), case.y).coef_
     assert (coef.min(), coef.max()) == (-0.07, 0.1)
-    assert set(coef[np.isclose(coef, -0.07, atol=0, rtol=1e-7) | np.isclose(coef, 0.1, atol=0, rtol=1e-7)]) == {
-        -0.07,
-        0.1,
-    }
+    for bound in -0.07, 0.1:
+        assert set(coef[np.isclose(coef, bound, atol=0, rtol=1e-7)]) == {bound}
 
 
 def test_a_fixed_coefficient_is_an_offset():
@@ -59,6 +57,16 @@ def test_a_warm_start_may_come_from_other_bounds(classes):
         cold = LogisticRegression(bounds=bounds).fit(case.X, case.y).certificate_.objective
         warm = model.set_params(bounds=bounds).fit(case.X, case.y).certificate_
         assert warm.converged and warm.objective == pytest.approx(cold, rel=1e-6)
+
+
+def test_a_softmax_may_start_from_a_lasso():
+    case, model = drawn_case(2, [], n=300, p=40, classes=3), LogisticRegression(warm_start=True, l1_ratio=1)
+    assert model.fit(case.X, case.y).set_params(l1_ratio=0).fit(case.X, case.y).certificate_.converged
+
+
+def test_bounds_that_let_the_loss_vanish_do_not_hide_separation():
+    with pytest.warns(SeparationWarning, match="column 5"):
+        LogisticRegression(C=np.inf, bounds=(-500, 500)).fit(np.c_[X, Y], Y)
 
 
 def test_a_bound_can_prevent_separation():
@@ -101,6 +109,8 @@ def test_a_summary_has_tests_only_while_no_bound_binds():
         summarize(LogisticRegression(C=np.inf, bounds=(-side, side)).fit(X, Y), X, Y) for side in (99, 0.01)
     )
     assert loose.coefficients[1].p_value and tight.coefficients[1].p_value is None and "bound" in tight.notes[0]
+    with pytest.raises(InputError, match="bounds"):
+        summarize(LogisticRegression(bounds=(-99, 99)).fit(X, Y), X, Y, firth=True)
 
 
 @pytest.mark.parametrize(
@@ -108,8 +118,9 @@ def test_a_summary_has_tests_only_while_no_bound_binds():
     [
         *(
             LogisticRegression(bounds=bad)
-            for bad in (0, "ab", (0, 1, 2), (1, 0), ([0, 0], 1), (np.nan, 1), (np.inf, None))
+            for bad in (0, "ab", (0, 1, 2), (1, 0), ([0, 0], 1), (np.nan, 1), (1e300, None))
         ),
+        LogisticRegression(bounds=pd.DataFrame(np.array(BOUNDS))),
         LogisticRegression(bounds=(0, 1), firth=True),
         LogisticRegression(bounds=(0, 1), class_weight={0: 0}),
         LinearSVC(bounds=(0, 1), loss="hinge"),

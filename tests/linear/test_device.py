@@ -10,6 +10,7 @@ import pytest
 from sklearn.base import clone
 
 from margrave import SVC, InputError, LinearSVC, LogisticRegression, LogisticRegressionCV
+from tests.linear.general import drawn_case
 from tests.linear.test_optimum import MODELS
 
 
@@ -30,6 +31,18 @@ def test_a_device_gives_the_answer_of_the_host(model, n_classes, n, dtype):
     host, device = clone(model).fit(X, y, weights), clone(model).fit(on_device(X), on_device(y), on_device(weights))
     assert device.certificate_.objective == pytest.approx(host.certificate_.objective, rel=1e-6)
     assert np.mean(device.predict(on_device(X)) == host.predict(X)) > 0.999
+
+
+@pytest.mark.parametrize("shape", [{}, {"n": 30, "p": 40}], ids=["tall", "wide"])
+def test_a_device_takes_the_general_problem(shape):
+    case = drawn_case(0, ["offset", "trials", "penalty_factor", "bounds"], **shape)
+    host = LogisticRegression(**case.parameters).fit(case.X, case.y, **case.per_row)
+    X, per_row = on_device(case.X), {name: on_device(values) for name, values in case.per_row.items()}
+    device = clone(host).fit(X, on_device(case.y), **per_row)
+    assert device.certificate_.objective == pytest.approx(host.certificate_.objective, rel=1e-6)
+    assert np.array_equal(
+        device.predict(X, offset=per_row["offset"]), host.predict(case.X, offset=case.per_row["offset"])
+    )
 
 
 @pytest.mark.parametrize("model", [LogisticRegression(device="cuda"), SVC(device="cuda")])

@@ -80,6 +80,11 @@ def test_each_fold_has_its_own_offsets(scoring, storage):
         assert tuned.score(X, Y, offset=OFFSET) == pytest.approx(-log_loss(Y, tuned.predict_proba(X, offset=OFFSET)))
 
 
+def test_one_number_serves_every_partition():
+    model = LogisticRegression().fit(CASE.stored("dask"), Y, offset=np.array(2.0))
+    assert model.intercept_ + 2 == pytest.approx(LogisticRegression().fit(X, Y).intercept_, abs=1e-3)
+
+
 def test_metadata_routing_carries_the_offset():
     with sklearn.config_context(enable_metadata_routing=True):
         model = LogisticRegression().set_fit_request(offset=True).set_score_request(offset=True)

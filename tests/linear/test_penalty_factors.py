@@ -90,6 +90,24 @@ def test_bad_factors_are_named(factors):
         LogisticRegression(penalty_factor=factors).fit(X, Y)
 
 
-def test_a_hard_margin_refuses_factors():
+@pytest.mark.parametrize("model", [LinearSVC(C=np.inf), LogisticRegression(firth=True)])
+def test_what_has_no_use_for_factors_refuses_them(model):
     with pytest.raises(InputError, match="penalty_factor"):
-        LinearSVC(C=np.inf, penalty_factor=FACTORS).fit(X, Y)
+        model.set_params(penalty_factor=FACTORS).fit(X, Y)
+
+
+def test_named_factors_must_follow_the_columns():
+    frame, factors = pd.DataFrame(X, columns=list("abcde")), pd.Series(FACTORS, list("abcde"))
+    assert LogisticRegression(penalty_factor=factors).fit(frame, Y).certificate_.converged
+    with pytest.raises(InputError, match="penalty_factor is read by position"):
+        LogisticRegression(penalty_factor=factors[::-1]).fit(frame, Y)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_hinge_ignores_the_rows_that_a_free_column_separates(seed):
+    case = drawn_case(seed, [], n=120, p=5)
+    told = (case.y == 1) & (np.arange(120) < 90)
+    model = LinearSVC(C=0.01, loss="hinge", penalty_factor=[0, 0, 1, 1, 1, 0]).fit(np.c_[case.X, told], case.y)
+    rest = clone(model).set_params(penalty_factor=[0, 0, 1, 1, 1]).fit(case.X[~told], case.y[~told])
+    assert model.certificate_.objective == pytest.approx(rest.certificate_.objective, rel=1e-6)
+    assert model.certificate_.converged and model.coef_[0, 5] < 1e3
