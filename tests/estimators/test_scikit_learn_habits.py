@@ -11,6 +11,7 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model
 from sklearn.base import clone
+from sklearn.callback import AutoPropagatedCallbackMixin, FitCallback
 from sklearn.datasets import load_iris
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_validate
@@ -46,7 +47,9 @@ def test_groups_are_routed_to_a_splitter_that_wants_them(model):
             assert scores["test_score"].min() > 0.8
 
 
-class Recorder:
+class Recorder(AutoPropagatedCallbackMixin, FitCallback):
+    max_propagation_depth = None
+
     def __init__(self):
         self.events, self.losses = [], []
 
@@ -77,7 +80,6 @@ def test_callbacks_hear_of_every_step(data, tmp_path):
 
 def test_a_pipeline_passes_its_callbacks_on():
     recorder = Recorder()
-    recorder.max_propagation_depth = None
     recorder.on_fit_task_end = lambda estimator, context: False
     make_pipeline(LogisticRegression()).set_callbacks(recorder).fit(X, Y)
     assert "begin step" in recorder.events

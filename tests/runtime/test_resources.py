@@ -47,7 +47,7 @@ with Client(n_workers=1, host="127.0.0.1", dashboard_address=None) as client:
 @pytest.mark.parametrize("before", ["", "run_all(abs, [1, 2])"])
 def test_work_in_a_thread_that_outlives_the_main_one(before):
     script = f"""
-import threading, joblib
+import threading, joblib, scipy.linalg
 from margrave.runtime.threads import run_all
 {before}
 def late():

@@ -8,7 +8,7 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 # Told of each step, with a function that gives the attributes of an estimator fitted that far.
 Report = Callable[[Callable[[], dict[str, Any]]], None]
 
-set_callbacks = CallbackSupportMixin.set_callbacks
+set_callbacks, store_callbacks = CallbackSupportMixin.set_callbacks, CallbackSupportMixin._set_callbacks
 
 
 @with_callbacks

@@ -214,7 +214,7 @@ class LogisticRegression(LogisticModel):
         Parameters
         ----------
         *callbacks : callback
-            Objects that follow the protocol of `sklearn.callback`. They replace any set before.
+            Instances of `sklearn.callback.FitCallback`. They replace any set before.
 
         Returns
         -------
@@ -225,14 +225,21 @@ class LogisticRegression(LogisticModel):
         {iris}
         >>> from sklearn.callback import ScoringMonitor
         >>> from margrave import LogisticRegression
-        >>> monitor = ScoringMonitor(scoring="accuracy")
+        >>> monitor = ScoringMonitor(scoring_train="accuracy")
         >>> model = LogisticRegression().set_callbacks(monitor).fit(X, y)
-        >>> round(monitor.get_logs().data[-1]["accuracy"], 2)
+        >>> round(monitor.get_logs().train_scores[-1]["accuracy"], 2)
         0.97
         """
         from margrave.estimators.callbacks import set_callbacks
 
         set_callbacks(self, *callbacks)
+        return self
+
+    def _set_callbacks(self, callbacks: Any) -> Self:
+        """How a pipeline passes its own on."""
+        from margrave.estimators.callbacks import store_callbacks
+
+        store_callbacks(self, callbacks)
         return self
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, report: Callable[..., None] | None = None) -> None:

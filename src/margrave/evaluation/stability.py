@@ -12,6 +12,7 @@ from margrave.evaluation.results import Distribution, Stability
 
 _NUMBER_BINS = 10
 _LEVELS = 20
+_ROUNDING = 1e-13
 # A level rarer than this would add little but noise, and might identify a person in a saved model.
 _SMALLEST_LEVEL_SHARE = 0.01
 _MODERATE_SHIFT, _LARGE_SHIFT = 0.1, 0.25
@@ -40,7 +41,9 @@ def bin_counts(reference: Distribution, values: Any, weights: Floats | None = No
         counts = np.array([*common, sum(totals.values()), missing], dtype=np.float64)
     else:
         numbers = np.asarray(values, dtype=np.float64)
-        bins = np.where(np.isnan(numbers), len(reference.edges) + 1, np.searchsorted(reference.edges, numbers))
+        # Many rows may have the score that is an edge, and another machine rounds its last digit in another way.
+        edges = reference.edges + _ROUNDING * np.abs(reference.edges).max(initial=0)
+        bins = np.where(np.isnan(numbers), len(edges) + 1, np.searchsorted(edges, numbers))
         counts = np.bincount(bins, weights, minlength=len(reference.edges) + 2).astype(np.float64)
     return counts * (len(values) / counts.sum()) if counts.any() else counts
 

@@ -30,6 +30,8 @@ _PERIODS = {
 class Spectrum:
     """The distinct values of a column in rising order, without its codes, and the rows that have each."""
 
+    rows: Floats
+
     def __init__(self, values: Floats, counts: Floats, codes: tuple[float, ...] = ()) -> None:
         kept = ~np.isnan(values) & ~np.isin(values, codes)
         if (counts == 1).all():

@@ -53,7 +53,7 @@ class TestTable:
             nonlocal repeats
             for batch in labelled_batches(model, self.X, self.y, None, None, self.options, own):
                 _check_groups(training, batch, own)
-                repeats += np.isin(copies.keys(batch.X), seen).any(axis=0).sum()
+                repeats += int(np.isin(copies.keys(batch.X), seen).any(axis=0).sum())
                 yield batch
 
         try:
@@ -65,7 +65,7 @@ class TestTable:
         return evaluation
 
 
-def count_repeats(repeats: int, test_rows: int, found: Findings) -> None:
+def count_repeats(repeats: Any, test_rows: Any, found: Findings) -> None:
     kind = "repeats" if repeats > _SHARE_THAT_FLATTERS * test_rows else "few repeats"
     found.extend([Finding(kind, count=int(repeats), rows="test")] * bool(repeats))
 
