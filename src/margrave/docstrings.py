@@ -156,7 +156,9 @@ coef_ : ndarray of shape (n_outputs, n_features)
 intercept_ : ndarray of shape (n_outputs,)
     The intercepts.
 has_offset_ : bool
-    Whether the fit was given an offset.""",
+    Whether the fit was given an offset.
+has_trials_ : bool
+    Whether it was given binomial counts.""",
     "separated_features_": """
 separated_features_ : ndarray of shape (n_separated,)
     The columns along which the unpenalised estimate is infinite.""",

@@ -46,6 +46,11 @@ def test_cross_validation_scores_each_trial(scoring, storage):
     assert counted.score(X, Y, trials=TRIALS) == pytest.approx(counted.score(X[ROWS], LABELS))
 
 
+def test_counts_are_not_scored_as_labels():
+    with pytest.raises(InputError, match="trials"):
+        LogisticRegression().fit(X, Y, trials=TRIALS).score(X, Y)
+
+
 def test_a_fold_may_have_no_success():
     assert LogisticRegressionCV(Cs=[1]).fit(X, np.arange(60) == 0, trials=5).certificate_.converged
 

@@ -20,6 +20,7 @@ from margrave.estimators.aligning import predicted_beside
 from margrave.estimators.counts import checked_counts, expanded
 from margrave.estimators.inputs import checked_weights, features
 from margrave.estimators.lazy import lazy_on_dask
+from margrave.estimators.parameters import numbers
 from margrave.estimators.weightless import Widening
 from margrave.matrices.device import to_host
 from margrave.problems.certificate import combined
@@ -134,6 +135,8 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator):
     def _labelled(self, answers: Any, y: Any, sample_weight: Any, trials: Any) -> tuple[Any, Any, Any]:
         """With a row for each row's failures and one for its successes, if there are `trials`."""
         if trials is None:
+            if getattr(self, "has_trials_", False) and np.max(numbers("y", to_host(y)), initial=0) > 1:
+                raise InputError("y holds counts, so score needs their trials=.")
             return answers, y, sample_weight
         shares, trials = checked_counts(y, trials, len(answers), len(self.classes_))
         codes, positions, weights = expanded(shares, trials * checked_weights(to_host(sample_weight), len(answers)))

@@ -163,7 +163,7 @@ class LinearClassifier(CertifiedClassifier):
     def _finish(self, task: LinearTask, solutions: Solutions, calibration: Floats | None) -> None:
         machine = machine_of([solution.point for solution in solutions])
         self.scorer_, self.classes_ = Scorer(task.classes, machine, task.scheme, calibration), task.classes
-        self.has_offset_ = task.has_offset
+        self.has_offset_, self.has_trials_ = task.has_offset, task.has_trials
         self.__dict__.pop("_shows_sparse", None)
         self.__dict__.pop("traffic_", None)
         if isinstance(task.rows, PartitionedRows):
