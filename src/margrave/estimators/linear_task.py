@@ -64,7 +64,7 @@ class LinearTask:
             raise InputError("bounds could not hold for a class of weight 0. Drop its rows.")
         return (task if trials is None else replace(task, has_trials=True))._with_offset(offset)
 
-    def _with_offset(self, offset: Any) -> "LinearTask":
+    def _with_offset(self, offset: Any) -> LinearTask:
         """Partitions hold theirs already."""
         if offset is None:
             return self

@@ -28,7 +28,7 @@ class Hessian:
         product[:-1] += self.ridge * direction[:-1]
         return product
 
-    def on_columns(self, index: Ints) -> "Hessian":
+    def on_columns(self, index: Ints) -> Hessian:
         ridge = self.ridge[index] if isinstance(self.ridge, np.ndarray) else self.ridge
         return replace(self, rows=self.rows.with_columns(index), ridge=ridge)
 

@@ -45,7 +45,8 @@ def logistic(scores: Floats, signs: Floats, weights: Floats, curvature: Floats) 
         side, odds = math.copysign(1.0, flat_scores[i]), flat_slopes[i]
         # The share of the row's trials that fell on the less likely side: 0 or 1, unless it is a count.
         wrong, likelier = (1 - side * signs[i]) / 2, 1 / (1 + odds)
-        total += weights[i] * (abs(wrong * flat_scores[i]) + _log1p(odds))
+        # `max` keeps the compiler from regrouping the sum, which would change every fit's last bits.
+        total += weights[i] * (max(wrong * abs(flat_scores[i]), 0.0) + _log1p(odds))
         flat_slopes[i] = side * weights[i] * ((wrong - (1 - wrong) * odds) * likelier)
         flat_curvature[i] = odds * likelier * likelier
     return total, slopes

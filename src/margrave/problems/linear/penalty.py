@@ -28,7 +28,7 @@ class Penalty:
             return cls(0.0, 0.0, 1.0, None, bounds)
         return cls(l1_ratio / C, (1 - l1_ratio) / C, float(C), factors, bounds)
 
-    def on_columns(self, index: Ints) -> "Penalty":
+    def on_columns(self, index: Ints) -> Penalty:
         if self.factors is None and self.bounds is None:
             return self
         factors, bounds = (None if values is None else values[..., index, :] for values in (self.factors, self.bounds))

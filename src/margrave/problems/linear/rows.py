@@ -290,7 +290,7 @@ class LocalRows(Rows):
         )
         return replace(self, design=self.design.columns(index), frame=frame)
 
-    def as_sparse(self) -> "LocalRows":
+    def as_sparse(self) -> LocalRows:
         if isinstance(matrix := self.design.matrix, SparseMatrix):
             return self
         return replace(self, design=replace(self.design, matrix=SparseMatrix.of(sp.csr_array(matrix.to_array()))))
