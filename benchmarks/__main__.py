@@ -14,7 +14,7 @@ from benchmarks.entries import error_of, fastest_peer, our_task
 from benchmarks.peers import PEERS
 from benchmarks.race import ContestantError, Run, race, with_argument
 from benchmarks.results import Result, failure, print_table, skip, unset_slow_blas_settings, write_chart, write_json
-from benchmarks.rows import ROWS, Row
+from benchmarks.rows import REPORTING, ROWS, TUNING, Row
 from benchmarks.survey import survey
 
 ROW_TARGET = 2
@@ -23,6 +23,7 @@ MEAN_TARGET = 5
 
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice(list(ROWS)), metavar="[ROW]...")
+@click.option("--reporting", is_flag=True, help="Run the reporting rows in place of the tuning rows.")
 @click.option("--ours", is_flag=True, help="Time Margrave alone.")
 @click.option("--survey", "surveying", is_flag=True, help="Try every peer, and record the fastest for later runs.")
 @click.option("--peer", "peers", multiple=True, type=click.Choice(list(PEERS)), help="Survey only these.")
@@ -31,6 +32,7 @@ MEAN_TARGET = 5
 @click.option("--chart", type=Path, help="Draw the ratios, as SVG or PNG.")
 def main(
     names: tuple[str, ...],
+    reporting: bool,
     ours: bool,
     surveying: bool,
     peers: tuple[str, ...],
@@ -39,7 +41,7 @@ def main(
     chart: Path | None,
 ) -> None:
     unset_slow_blas_settings()
-    rows = list(_rows_with_data(names or tuple(ROWS)))
+    rows = list(_rows_with_data(names or tuple(REPORTING if reporting else TUNING)))
     if surveying:
         for row in rows:
             survey(row, list(peers or PEERS), timeout)
@@ -68,9 +70,9 @@ def _rows_with_data(names: tuple[str, ...]) -> Iterator[Row]:
 
 
 def _measure(row: Row, ours_only: bool, timeout: float) -> Result:
-    entry, tolerance = fastest_peer(row)
     contestants = {"margrave": partial(our_task, row)}
     if not ours_only:
+        entry, tolerance = fastest_peer(row)
         contestants[str(entry)] = partial(with_argument, partial(entry.task, row), tolerance)
     try:
         runs = race(contestants, timeout)

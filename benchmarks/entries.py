@@ -60,6 +60,10 @@ def _optimum_without_intercept(row: Row) -> float:
     return objective(row, X, y, solution_of(our_model(row, fit_intercept=False, tol=row.accuracy / 100).fit(X, y)))
 
 
+def has_record(row: Row) -> bool:
+    return row.name in json.loads(_FASTEST.read_text())
+
+
 def fastest_peer(row: Row) -> tuple[Entry, float]:
     """The entry and tolerance that the last survey found."""
     record = json.loads(_FASTEST.read_text())[row.name]

@@ -123,17 +123,6 @@ def _cyanure(solver: str, intercept: bool, row: Row, X, y) -> Task:
     )
 
 
-def _snapml(row: Row, X, y) -> Task:
-    from snapml import LogisticRegression, SupportVectorMachine
-
-    if row.model == "hinge":
-        model = SupportVectorMachine
-    else:
-        model = partial(LogisticRegression, penalty=row.model, dual=row.model == "l2")
-    options = {"regularizer": 1 / row.C, "max_iter": NO_LIMIT, "n_jobs": CORES}
-    return Task(lambda tol: model(tol=tol, **options).fit(X, y), lambda fitted: Weights(fitted.coef_))
-
-
 def _rehline(row: Row, X, y) -> Task:
     from rehline import plqERM_Ridge
 
@@ -183,7 +172,6 @@ PEERS = {
         # Its intercept is free, but slows it and on some rows stalls it, so it may also run without.
         for intercept, suffix in ((True, ""), (False, ", no intercept"))
     },
-    "snapml": Peer(_snapml, ("l2", "l1", "hinge"), intercept=False),
     "rehline": Peer(_rehline, ("hinge",), intercept=False, float32=False),
     "adelie": Peer(lambda row, X, y: adelie_path(X, y, np.array([row.C])), ("l1",), float32=False),
 }

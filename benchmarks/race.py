@@ -34,6 +34,10 @@ class ContestantError(Exception):
     """A contestant raised, crashed or ran out of time."""
 
 
+class StartError(ContestantError):
+    """A contestant could not even be set up."""
+
+
 class Contestant:
     """A process that has called `prepare`, and times the task that it returned on request."""
 
@@ -47,8 +51,10 @@ class Contestant:
     def __enter__(self) -> Self:
         try:
             self._reply(_SETUP_SECONDS)
-        except BaseException:
+        except BaseException as error:
             self.__exit__()
+            if isinstance(error, ContestantError):
+                raise StartError(str(error)) from None
             raise
         return self
 
@@ -111,7 +117,7 @@ def _serve(pipe: Connection, prepare: Callable[[], Task]) -> None:
             result = task.timed(*arguments)
             seconds = time.perf_counter() - start
             pipe.send(Run(seconds, task.outcome(result)))
-    except (EOFError, BrokenPipeError):
+    except EOFError, BrokenPipeError:
         task.close()
     except Exception as error:
         pipe.send(ContestantError(f"{type(error).__name__}: {error}"))

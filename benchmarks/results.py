@@ -14,7 +14,7 @@ from joblib import cpu_count
 
 _LIBRARIES = {
     *("margrave", "numpy", "scipy", "numba", "polars", "scikit-learn", "scikit-learn-intelex", "liblinear-multicore"),
-    *("glum", "skglm", "celer", "cyanure", "snapml", "rehline", "adelie", "statsmodels", "optbinning"),
+    *("glum", "skglm", "celer", "cyanure", "rehline", "adelie", "statsmodels", "optbinning"),
     *("dask", "dask-ml", "pyspark"),
 }
 

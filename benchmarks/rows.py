@@ -19,7 +19,7 @@ class Row:
         return 1e-4 if self.model in ("hinge", "rbf") else 1e-6
 
 
-ROWS = {
+TUNING = {
     row.name: row
     for row in [
         Row("l2-fashion", "l2", "fashion-binary", 1, 5365.1778),
@@ -44,3 +44,36 @@ ROWS = {
         Row("rbf-covtype", "rbf", "covtype", 100, 602435.44),
     ]
 }
+
+# These say how fast it is on data that it has not been tuned to. Time them, but never profile or tune on them.
+REPORTING = {
+    row.name: row
+    for row in [
+        Row("l2-sylva", "l2", "sylva", 1, 121.20368),
+        Row("l2-hiva", "l2", "hiva", 1, 175.60226),
+        Row("l2-fars", "l2", "fars", 1, 20891.359),
+        Row("l2-spambase-raw", "l2", "spambase-raw", 100, 91116.015),
+        Row("softmax-letter", "softmax", "letter", 1, 17066.284),
+        Row("softmax-texture", "softmax", "texture", 100, 2333.4561),
+        Row("softmax-kr-vs-k", "softmax", "kr-vs-k", 1, 52122.363),
+        Row("softmax-splice", "softmax", "splice", 1, 224.57107),
+        Row("l1-sylva", "l1", "sylva", 0.1, 31.119282),
+        Row("l1-hiva", "l1", "hiva", 1, 325.24076),
+        Row("l1-fars", "l1", "fars", 0.1, 2164.6269),
+        Row("squared-fars", "squared", "fars", 1, 28396.523),
+        Row("squared-ada-raw", "squared", "ada-raw", 1, 1764.8746),
+        Row("hinge-spambase", "hinge", "spambase", 10, 8611.6987),
+        Row("hinge-magic", "hinge", "magic", 1, 9118.8815),
+        Row("hinge-hiva", "hinge", "hiva", 0.1, 16.51601),
+        Row("rbf-magic", "rbf", "magic", 10, 53711.428),
+        Row("rbf-letter", "rbf", "letter", 10, 45989.537),
+        Row("rbf-sylva", "rbf", "sylva", 1, 373.00957),
+        Row("rbf-optdigits", "rbf", "optdigits", 10, 1878.8405),
+        Row("l2-fortunes", "l2", "fortunes-binary", 10, 37112.327),
+        Row("softmax-fortunes", "softmax", "fortunes", 10, 106894.61),
+        Row("l1-fortunes", "l1", "fortunes-binary", 10, 36320.747),
+        Row("squared-fortunes", "squared", "fortunes-binary", 1, 4096.3112),
+    ]
+}
+
+ROWS = TUNING | REPORTING

@@ -7,9 +7,9 @@ from functools import partial
 from scipy import sparse
 
 from benchmarks import data
-from benchmarks.entries import Entry, error_of, fastest_peer, record_fastest_peer
+from benchmarks.entries import Entry, error_of, fastest_peer, has_record, record_fastest_peer
 from benchmarks.peers import PEERS
-from benchmarks.race import Contestant, ContestantError
+from benchmarks.race import Contestant, ContestantError, StartError
 from benchmarks.rows import Row
 
 TOLERANCES = [float(f"{digit}e{power}") for power in range(2, -13, -1) for digit in (5, 2, 1)]
@@ -20,11 +20,13 @@ _COMPILE_SECONDS = 30
 
 def survey(row: Row, peers: list[str], timeout: float) -> None:
     """Prints how each entry does, and records the fastest. An entry is dropped once it is slower than the leader."""
-    recorded, _ = fastest_peer(row)
+    recorded = fastest_peer(row)[0] if has_record(row) else None
     leader, leader_seconds = None, math.inf
     for entry in sorted(_entries(row, peers), key=lambda entry: entry != recorded):
         try:
             seconds, tolerance = _loosest_pass(row, entry, min(timeout, 1.5 * leader_seconds + 0.5))
+        except StartError:
+            raise  # Or a broken installation would flatter Margrave.
         except ContestantError as error:
             print(f"{row.name}: {entry}: {error}", flush=True)
             continue
