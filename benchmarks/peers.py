@@ -146,6 +146,9 @@ _SMOOTH = ("l2", "softmax")
 _THREADS = f"-m {CORES}"
 _FREE_INTERCEPT = f"{_THREADS} -B 1 -R"
 
+# It has no build past Python 3.12, so it is surveyed only when it is named.
+WITHOUT_A_BUILD = ("adelie",)
+
 PEERS = {
     **{
         f"sklearn {solver}": Peer(partial(_logistic, "sklearn", solver), _SMOOTH)

@@ -3,15 +3,15 @@
 The names carry the element type. NumPy's stubs lose it in too many operations for a checker to hold it.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[Any]
-Ints: TypeAlias = NDArray[Any]
-Bools: TypeAlias = NDArray[Any]
-Labels: TypeAlias = NDArray[Any]
+type Floats = NDArray[Any]
+type Ints = NDArray[Any]
+type Bools = NDArray[Any]
+type Labels = NDArray[Any]
 # An array of any array-API library, on any device.
-Array: TypeAlias = Any
+type Array = Any
 # Rows by features: a dense array, or a SciPy CSR matrix.
-Features: TypeAlias = Any
+type Features = Any

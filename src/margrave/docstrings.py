@@ -1,9 +1,5 @@
 """Text that several docstrings share. A line such as `{X, y}` stands for those entries."""
 
-from typing import TypeVar
-
-Documented = TypeVar("Documented")
-
 _SHARED = {
     # Data
     "X": """
@@ -219,7 +215,7 @@ positive : label, default=None
 }
 
 
-def documented(target: Documented) -> Documented:
+def documented[Documented](target: Documented) -> Documented:
     """Fills the shared text into the docstring of a class or function."""
     if target.__doc__:  # `python -OO` drops it.
         target.__doc__ = "\n".join(map(_filled, target.__doc__.split("\n")))

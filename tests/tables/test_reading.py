@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import zipfile
+from compression import zstd
 from datetime import date
 
 import numpy as np
@@ -112,6 +113,7 @@ SAVED_AS = {
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
+    "zstandard": zstd.compress(CLEAN.encode()),
     "zip": zipped(CLEAN),
     "parquet": parquet(TYPED),
     "packed parquet": gzip.compress(parquet(TYPED)),

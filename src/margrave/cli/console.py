@@ -23,7 +23,7 @@ def print_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2, allow_nan=False))
 
 
-def show(result: "Result", as_json: bool, files: dict[str, str | None]) -> None:
+def show(result: Result, as_json: bool, files: dict[str, str | None]) -> None:
     written = {what: path for what, path in files.items() if path is not None}
     if as_json:
         print_json(result.to_dict() | {"files": written})

@@ -92,7 +92,7 @@ def demo(output: str | None, report: str | None, as_json: bool, save_table: str 
 
 
 def _writers(
-    classifier: "TableClassifier", result: "Result", output: str | None, report: str | None
+    classifier: TableClassifier, result: Result, output: str | None, report: str | None
 ) -> dict[str | None, Any]:
     from margrave.formats.model_file import write_model
 

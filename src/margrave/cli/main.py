@@ -62,7 +62,7 @@ def run(arguments: Sequence[str]) -> int:
         sys.stdout.flush()
     except click.ClickException as error:
         return _failed(" ".join(error.format_message().split()), error.exit_code)
-    except (click.Abort, KeyboardInterrupt):
+    except click.Abort, KeyboardInterrupt:
         return _failed("Interrupted.", _INTERRUPTED)
     except InputError as error:
         return _failed(str(error))

@@ -76,7 +76,7 @@ _READING = (
 reading_options = section("Reading (each is detected unless given)", *_READING)
 
 
-def take_read_options(given: dict[str, Any]) -> "ReadOptions":
+def take_read_options(given: dict[str, Any]) -> ReadOptions:
     """Removes the reading options from `given`."""
     from dataclasses import fields
 

@@ -100,7 +100,7 @@ def output_stream(path: str | None) -> Iterator[BinaryIO]:
         yield packed
 
 
-def write_table(table: "pl.DataFrame", stream: BinaryIO, path: str | None) -> None:
+def write_table(table: pl.DataFrame, stream: BinaryIO, path: str | None) -> None:
     """In the format that `path` names, for `write_together`."""
     from margrave.report.spreadsheet import write_csv
 
@@ -116,7 +116,7 @@ def _compressed(stream: BinaryIO, path: str) -> Any:
     return gzip.GzipFile("", "wb", compresslevel=3, fileobj=stream)
 
 
-def report_bytes(result: "Result") -> bytes:
+def report_bytes(result: Result) -> bytes:
     from margrave.report.html import html_report
 
     return html_report(result).encode(errors="backslashreplace")

@@ -159,7 +159,7 @@ def export(model: str, to: str, libsvm_vote: bool, output: str | None, as_json: 
         tell(f"Saved the export to {output}")
 
 
-def _print_rows_as_json(scored: "Predictions") -> None:
+def _print_rows_as_json(scored: Predictions) -> None:
     """One document, written a batch at a time."""
     from margrave.evaluation.results import plain
 

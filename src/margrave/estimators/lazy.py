@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
 from margrave.runtime.partitions import is_dask
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 
-
-def lazy_on_dask(method: Method) -> Method:
+def lazy_on_dask[Method: Callable[..., Any]](method: Method) -> Method:
     """Makes a method of X return a Dask array when X is a Dask array or data frame."""
 
     @wraps(method)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,9 +21,6 @@ from margrave.runtime.threads import limits, run_all
 from margrave.scoring.linear import LinearMachine
 from margrave.scoring.scorer import Scheme
 from margrave.solvers.driver import Listener
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Nanoseconds a pass. Below this, threads would only queue for the interpreter.
 _WORTH_THREADS = 1.5e5
@@ -45,7 +42,7 @@ class LinearTask:
     @classmethod
     def of(
         cls, estimator: Any, X: Any, y: Any, sample_weight: Any, multi_class: Scheme, offset: Any, trials: Any = None
-    ) -> "LinearTask":
+    ) -> LinearTask:
         if isinstance(X, Partitions) or is_dask(X):
             from margrave.estimators.partitioned_inputs import partitioned_rows
 
@@ -77,7 +74,7 @@ class LinearTask:
         return replace(self, rows=rows, has_offset=True)
 
     @classmethod
-    def in_memory(cls, data: TrainingSet, multi_class: Scheme, has_intercept: bool) -> "LinearTask":
+    def in_memory(cls, data: TrainingSet, multi_class: Scheme, has_intercept: bool) -> LinearTask:
         rows = LocalRows.of(data.X, data.codes, data.weights, has_intercept)
         scheme = scheme_of(data.codes, len(data.classes), multi_class)
         return cls(rows, data.classes, data.class_weights, data.caller_classes, scheme, data)
@@ -91,7 +88,7 @@ class LinearTask:
             return Binomial()
         return Softmax(len(self.classes)) if self.scheme == "softmax" else two_class_loss
 
-    def shared(self) -> "LinearTask":
+    def shared(self) -> LinearTask:
         """With what several problems on these rows would each work out done once."""
         rows = self.rows.centred()
         if isinstance(rows, LocalRows):
@@ -103,7 +100,7 @@ class LinearTask:
             return self.rows
         return self.rows.changed(partial(_two_classes, len(self.classes), self.scheme, number), self.rows.frame)
 
-    def run(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def run[Item, Result](self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Spreads many fits over the cores. The odd ones out are run in turn, and each uses all cores."""
         items = list(items)
         spread = len(items) >= 4 and self.local is not None and self.rows.pass_cost > _WORTH_THREADS

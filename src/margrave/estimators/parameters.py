@@ -16,7 +16,7 @@ class Rule(NamedTuple):
     description: str
     holds: Callable[[Any], bool]
 
-    def __or__(self, other: "Rule") -> "Rule":
+    def __or__(self, other: Rule) -> Rule:
         description = f"{self.description} or {other.description}"
         return Rule(description, lambda value: self.holds(value) or other.holds(value))
 

@@ -1,12 +1,10 @@
 """A kernel SVM needs all its rows in one place. Given Dask input, it spreads whole fits over the cluster instead."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from margrave.estimators.svc_task import KernelTask
 from margrave.runtime.partitions import DaskPartitions, dask_client, is_dask
-
-Result = TypeVar("Result")
 
 
 def cluster_threads(X: Any) -> int:
@@ -15,7 +13,7 @@ def cluster_threads(X: Any) -> int:
     return 0 if client is None else sum(client.nthreads().values())
 
 
-def on_cluster(task: KernelTask, jobs: Sequence[Callable[[KernelTask], Result]]) -> list[Result]:
+def on_cluster[Result](task: KernelTask, jobs: Sequence[Callable[[KernelTask], Result]]) -> list[Result]:
     """Each job's result. The task travels to each worker once."""
     import dask
 

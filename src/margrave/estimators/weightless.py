@@ -22,7 +22,7 @@ class Widening:
     constant: Floats
 
     @classmethod
-    def of(cls, fitted: Labels, classes: Labels, scheme: Scheme) -> "Widening":
+    def of(cls, fitted: Labels, classes: Labels, scheme: Scheme) -> Widening:
         kept, two = np.searchsorted(classes, fitted), len(fitted) == 2
         has_weight = np.isin(np.arange(len(classes)), kept)
         if scheme == "ovo":

@@ -20,7 +20,7 @@ class Answers:
     sample: Sample
 
     @classmethod
-    def of(cls, outcomes: Outcomes, rows: Sample) -> "Answers":
+    def of(cls, outcomes: Outcomes, rows: Sample) -> Answers:
         if outcomes.task == "multilabel" or rows.units is not None:
             return cls(outcomes.truth, outcomes.predicted, rows)
         cell = outcomes.truth.astype(np.intp) * len(outcomes.classes) + outcomes.predicted

@@ -93,7 +93,7 @@ class Design:
             return pairs, coef, intercept
         return self.classes[-len(coef) :], coef, intercept
 
-    def one_per_output(self) -> Iterator["Design"]:
+    def one_per_output(self) -> Iterator[Design]:
         """The two-class models that make up a one-against-the-rest or multi-label model."""
         for position, name in enumerate(self.classes):
             machine = LinearMachine(self.machine.coef[[position]], self.machine.intercept[[position]])

@@ -32,17 +32,17 @@ class Statistic:
     size: float
     by_unit: ByUnit | None = None
 
-    def __add__(self, other: "Statistic") -> "Statistic":
+    def __add__(self, other: Statistic) -> Statistic:
         by_unit = self.by_unit + other.by_unit if self.by_unit and other.by_unit else None
         return Statistic(
             self.value + other.value, self.influence + other.influence, min(self.size, other.size), by_unit
         )
 
-    def __truediv__(self, divisor: float) -> "Statistic":
+    def __truediv__(self, divisor: float) -> Statistic:
         by_unit = self.by_unit * (1 / divisor) if self.by_unit else None
         return Statistic(self.value / divisor, self.influence / divisor, self.size * divisor, by_unit)
 
-    def weighted_by(self, share: "Statistic") -> "Statistic":
+    def weighted_by(self, share: Statistic) -> Statistic:
         influence = self.influence * share.value + share.influence * self.value
         by_unit = None
         if self.by_unit and share.by_unit:

@@ -38,7 +38,7 @@ class Outcomes:
     def default_threshold(self) -> float:
         return 0.5 if self.probabilities else 0.0
 
-    def usable(self) -> "Outcomes":
+    def usable(self) -> Outcomes:
         """The rows that carry weight."""
         if not len(self.truth):
             raise InputError("There are no rows to evaluate.")
@@ -61,7 +61,7 @@ class Outcomes:
                 return Sample(weights, weights**2, confidence, units)
         return Sample(weights, weights**2, confidence)
 
-    def at_threshold(self, threshold: float) -> "Outcomes":
+    def at_threshold(self, threshold: float) -> Outcomes:
         if self.scores is None or self.task == "multiclass":
             raise InputError("A threshold needs scores, for two classes or for several labels.")
         if not (isinstance(threshold, Real) and math.isfinite(threshold)):
@@ -70,7 +70,7 @@ class Outcomes:
             raise InputError(f"The scores are probabilities, so threshold must lie from 0 to 1, got {threshold:g}.")
         return replace(self, predicted=(self.scores >= threshold).astype(np.intp), threshold=float(threshold))
 
-    def with_positive(self, label: Any) -> "Outcomes":
+    def with_positive(self, label: Any) -> Outcomes:
         if self.task != "binary":
             raise InputError(f"positive needs two classes, but there are {len(self.classes)}.")
         if codes_of(np.array([label]), self.classes, "positive")[0] == 1:

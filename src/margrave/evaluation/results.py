@@ -308,7 +308,7 @@ class Evaluation(Displayed):
         raise AttributeError(f"This evaluation has no {name!r}.")
 
     @property
-    def table(self) -> "pl.DataFrame":
+    def table(self) -> pl.DataFrame:
         """A polars frame with a row for each measure: its name, value and interval."""
         return _frame([{"measure": name, **vars(estimate)} for name, estimate in self.measures.items()])
 
@@ -519,7 +519,7 @@ class Summary(Displayed):
     notes: tuple[str, ...] = ()
 
     @property
-    def table(self) -> "pl.DataFrame":
+    def table(self) -> pl.DataFrame:
         """A polars frame with a row for each of `coefficients`."""
         table = _frame([vars(line) for line in self.coefficients])
         calibrated = any(line.machine_coef is not None for line in self.coefficients)
@@ -574,7 +574,7 @@ def _plain_fields(record: Any) -> dict[str, Any]:
     return {each.name: plain(getattr(record, each.name)) for each in fields(record) if each.repr}
 
 
-def _frame(records: list[dict[str, Any]]) -> "pl.DataFrame":
+def _frame(records: list[dict[str, Any]]) -> pl.DataFrame:
     import polars as pl
 
     return pl.DataFrame(records, infer_schema_length=None).cast({pl.Null: pl.Float64})

@@ -22,7 +22,7 @@ class ByUnit:
     size: float
 
     @classmethod
-    def of(cls, units: Ints, influence: Floats, shares: Floats) -> "ByUnit":
+    def of(cls, units: Ints, influence: Floats, shares: Floats) -> ByUnit:
         """For rows that are averaged together: their weighted influences, and their shares, which sum to 1."""
         held = np.bincount(units, shares)
         # A unit pulls the estimate towards itself, which hides a part of its own influence.
@@ -30,10 +30,10 @@ class ByUnit:
         expected = held**2 / np.maximum(np.bincount(units, shares > 0), 1)
         return cls(np.bincount(units, influence) / visible, expected, float(1 / (held @ held)))
 
-    def __add__(self, other: "ByUnit") -> "ByUnit":
+    def __add__(self, other: ByUnit) -> ByUnit:
         return ByUnit(self.influence + other.influence, self.expected + other.expected, min(self.size, other.size))
 
-    def __mul__(self, factor: float) -> "ByUnit":
+    def __mul__(self, factor: float) -> ByUnit:
         return ByUnit(self.influence * factor, self.expected * factor**2, self.size / factor)
 
     @property

@@ -113,7 +113,7 @@ def _labels(model: TableModel) -> list[int]:
 def _integer_label(label: object) -> int:
     try:
         number = float(label)  # type: ignore[arg-type]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         number = np.nan
     if not (number.is_integer() and abs(number) < 2**31):
         raise InputError(f"the format's class labels are 32-bit integers, and this model has {label!r}")

@@ -77,7 +77,7 @@ def _parse(stream: BinaryIO, scoring_only: bool) -> Any:
         state = _read_state(stream, scoring_only)
         check_consistency(state)
         return state.table_model() if scoring_only else state.restored()
-    except (InputError, ImportError):
+    except InputError, ImportError:
         raise
     except Exception as error:
         # zipfile, zlib, json, NumPy and each constructor have their own ways to reject a malformed file.

@@ -39,7 +39,7 @@ class RowFeatures:
         continuous = [] if self.values is None else [(self.values * self.values).sum(axis=1)]
         return self._total(continuous, [(each.values**2 * (each.slots >= 0))[:, None] for each, _, _ in self.choices])
 
-    def shifted(self, centre: Floats) -> "RowFeatures":
+    def shifted(self, centre: Floats) -> RowFeatures:
         """With `centre` taken from the continuous features."""
         return self if self.values is None else replace(self, values=self.values - centre)
 

@@ -27,7 +27,7 @@ class State:
     fitted: dict[str, Any]
 
     @classmethod
-    def of(cls, model: Any) -> "State":
+    def of(cls, model: Any) -> State:
         if isinstance(model, TableModel):
             return cls("TableClassifier", {"model": model.kind}, {"model_": model})
         name = type(model).__name__

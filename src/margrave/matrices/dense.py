@@ -111,22 +111,22 @@ class DenseMatrix(Matrix):
         halves = row_ranges(self.shape[1], max(256, -(-self.shape[1] // 2)))
         return mirrored(np.asarray(sum(run_all(part, halves))))
 
-    def rows(self, index: Ints | slice) -> "DenseMatrix":
+    def rows(self, index: Ints | slice) -> DenseMatrix:
         if self._row_index is not None:
             return DenseMatrix(self._array, self._row_index[index], self._column_index, self._shift)
         if isinstance(index, slice):
             return DenseMatrix(self._array[index], None, self._column_index, self._shift)
         return DenseMatrix(self._array, index, self._column_index, self._shift)
 
-    def columns(self, index: Ints) -> "DenseMatrix":
+    def columns(self, index: Ints) -> DenseMatrix:
         within = index if self._column_index is None else self._column_index[index]
         return DenseMatrix(self._array, self._row_index, within, None if self._shift is None else self._shift[index])
 
-    def shifted(self, shift: Floats) -> "DenseMatrix":
+    def shifted(self, shift: Floats) -> DenseMatrix:
         total = shift if self._shift is None else self._shift + shift
         return DenseMatrix(self._array, self._row_index, self._column_index, total)
 
-    def squared(self) -> "DenseMatrix":
+    def squared(self) -> DenseMatrix:
         return DenseMatrix(np.square(self.to_array()))
 
     def to_array(self) -> Floats:
@@ -138,7 +138,7 @@ class DenseMatrix(Matrix):
         self._gather(slice(0, n_rows), np.zeros(n_columns), np.ones(n_columns), np.ones(n_rows), values)
         return values
 
-    def packed(self) -> "DenseMatrix":
+    def packed(self) -> DenseMatrix:
         return self if self._is_packed else DenseMatrix(self.to_array())
 
     def _block_count(self) -> float:

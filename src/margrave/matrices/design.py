@@ -87,10 +87,10 @@ class Design:
         """The intercept that goes with the columns before centring."""
         return self.constant * coefficients[-1] - self.centre @ coefficients[:-1]
 
-    def rows(self, index: Ints | slice) -> "Design":
+    def rows(self, index: Ints | slice) -> Design:
         return replace(self, matrix=self.matrix.rows(index))
 
-    def columns(self, index: Ints) -> "Design":
+    def columns(self, index: Ints) -> Design:
         return Design(self.matrix.columns(index), self.centre[index], self.constant)
 
     def _centred(self, products: Any, sums: Any) -> Floats:

@@ -48,16 +48,16 @@ class DeviceMatrix(Matrix):
         scaled = self._array * self._send(scale)
         return self._fetch(scaled @ scaled.T)
 
-    def rows(self, index: Ints | slice) -> "DeviceMatrix":
+    def rows(self, index: Ints | slice) -> DeviceMatrix:
         return DeviceMatrix(take_rows(self._array, index))
 
-    def columns(self, index: Ints) -> "DeviceMatrix":
+    def columns(self, index: Ints) -> DeviceMatrix:
         return DeviceMatrix(self._xp.take(self._array, self._send(index), axis=1))
 
-    def shifted(self, shift: Floats) -> "DeviceMatrix":
+    def shifted(self, shift: Floats) -> DeviceMatrix:
         return DeviceMatrix(self._array - self._send(shift))
 
-    def squared(self) -> "DeviceMatrix":
+    def squared(self) -> DeviceMatrix:
         return DeviceMatrix(self._array * self._array)
 
     def to_array(self) -> Floats:

@@ -35,7 +35,7 @@ class SparseMatrix(Matrix):
         self.entries = int(stops.sum() - starts.sum())
 
     @classmethod
-    def of(cls, X: Any) -> "SparseMatrix":
+    def of(cls, X: Any) -> SparseMatrix:
         # Unsigned indices spare Numba its test for negative ones.
         bounds = X.indptr.astype(np.uint64)
         indices = np.ascontiguousarray(X.indices)
@@ -97,11 +97,11 @@ class SparseMatrix(Matrix):
         run_all(fill, row_ranges(self.shape[0], 256))
         return total
 
-    def rows(self, index: Ints | slice) -> "SparseMatrix":
+    def rows(self, index: Ints | slice) -> SparseMatrix:
         starts, stops, indices, values = self.arrays
         return SparseMatrix(starts[index], stops[index], indices, values, self.shape[1])
 
-    def columns(self, index: Ints) -> "SparseMatrix":
+    def columns(self, index: Ints) -> SparseMatrix:
         """`index` must be increasing."""
         bounds, room = np.zeros(self.shape[0] + 1, dtype=np.uint64), int(self.block_counts[:, index].sum()) + 1
         indices, values = np.empty(room, np.uint32), np.empty(room, self.arrays[3].dtype)
@@ -127,11 +127,11 @@ class SparseMatrix(Matrix):
         position[index] = np.arange(len(index))
         return position
 
-    def shifted(self, shift: Floats) -> "SparseMatrix":
+    def shifted(self, shift: Floats) -> SparseMatrix:
         repeated = sp.csr_array(shift[None])[np.zeros(self.shape[0], np.intp)]
         return self.of(self.to_array() - repeated)
 
-    def squared(self) -> "SparseMatrix":
+    def squared(self) -> SparseMatrix:
         return self.of(self.to_array().power(2, dtype=np.float64))
 
     def to_array(self) -> Any:

@@ -45,7 +45,7 @@ class Partitions(ABC):
         """`task` of each partition, in order."""
 
     @abstractmethod
-    def then(self, changes: Sequence[Task]) -> "Partitions":
+    def then(self, changes: Sequence[Task]) -> Partitions:
         """Each partition after its own one of `changes`."""
 
     @abstractmethod
@@ -63,7 +63,7 @@ class LoadedPartitions(Partitions):
         for wave in row_ranges(len(self.loaders), 4 * limits().threads()):
             yield from run_all(lambda load: task(load()), self.loaders[wave])
 
-    def then(self, changes: Sequence[Task]) -> "LoadedPartitions":
+    def then(self, changes: Sequence[Task]) -> LoadedPartitions:
         return LoadedPartitions([partial(_changed, *pair) for pair in zip(changes, self.loaders, strict=True)])
 
     def __len__(self) -> int:
@@ -89,7 +89,7 @@ class DaskPartitions(Partitions):
             return list(self._client.gather(parts))
         return list(dask.compute(*parts, **({"num_workers": limits().threads()} if limits().n_jobs else {})))
 
-    def then(self, changes: Sequence[Task]) -> "DaskPartitions":
+    def then(self, changes: Sequence[Task]) -> DaskPartitions:
         return DaskPartitions(self._mapped(changes))
 
     def __len__(self) -> int:

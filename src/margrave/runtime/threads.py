@@ -13,12 +13,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from threadpoolctl import OpenBLASController, ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Limits(NamedTuple):
@@ -78,7 +75,7 @@ def limited(wanted: Limits) -> Iterator[None]:
         _task.limits = before
 
 
-def run_all(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def run_all[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`function` of each item, in order, on all cores allowed. Inside another `run_all` it runs serially."""
     pending, own_limits = list(items), _task.limits
     if len(pending) < 2 or _task.cancelled is not None or own_limits.threads() < 2:
@@ -175,7 +172,7 @@ def _set_blas_threads(libraries: list[Any], counts: list[int]) -> None:
         OpenBLASController.clear_controlling_thread()
 
 
-def _run_unless_cancelled(function: Callable[[Item], Result], item: Item) -> Result:
+def _run_unless_cancelled[Item, Result](function: Callable[[Item], Result], item: Item) -> Result:
     raise_if_cancelled()
     return function(item)
 

@@ -60,7 +60,7 @@ class KernelMachine:
         """The same model as one weight for each feature, if the kernel is linear."""
         return LinearMachine(np.asarray(self.coef_by_output() @ self.vectors), self.intercept)
 
-    def _scores(self, gram: "Gram", X: Features) -> Floats:
+    def _scores(self, gram: Gram, X: Features) -> Floats:
         def score_block(block: slice) -> Floats:
             against = gram.against(X if len(blocks) == 1 else take_rows(X, block))
             rows = np.arange(len(against))
@@ -83,7 +83,7 @@ class KernelMachine:
         return float(np.finfo(np.float32).eps * (4 * self._gram.roundings * np.sqrt(squares) + 32 * sizes).max())
 
     @cached_property
-    def _gram(self) -> "Gram":
+    def _gram(self) -> Gram:
         return _gram_among(self.kernel, self.vectors)
 
     @cached_property
@@ -104,7 +104,7 @@ class KernelMachine:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
-def summed_terms(gram: "Gram", rows: Ints, terms: Iterable[tuple[Ints, Ints, Floats]], n_outputs: int) -> Floats:
+def summed_terms(gram: Gram, rows: Ints, terms: Iterable[tuple[Ints, Ints, Floats]], n_outputs: int) -> Floats:
     """(rows, outputs). A term is some columns, the outputs that they feed, and their coefficients for each of those."""
     sums = np.zeros((n_outputs, len(rows)))
     for columns, outputs, coef in terms:
@@ -112,7 +112,7 @@ def summed_terms(gram: "Gram", rows: Ints, terms: Iterable[tuple[Ints, Ints, Flo
     return sums.T
 
 
-def _gram_among(kernel: Kernel, vectors: Features) -> "Gram":
+def _gram_among(kernel: Kernel, vectors: Features) -> Gram:
     from margrave.problems.kernel.choice import gram_of  # It imports Numba, which a linear model does without.
 
     return gram_of(kernel, vectors, np.arange(vectors.shape[0]))

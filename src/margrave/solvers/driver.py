@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from margrave.problems.certificate import PROVED, Certificate
 from margrave.runtime.threads import raise_if_cancelled
-
-Point = TypeVar("Point")
 
 # The objective itself is known no better than this.
 _ROUNDING = 1e-14
@@ -17,7 +15,7 @@ ILL_CONDITIONED = (
 
 
 @dataclass(frozen=True)
-class Step(Generic[Point]):
+class Step[Point]:
     """What a solver yields after each step. It ends its iteration when it can get no further."""
 
     point: Point
@@ -42,13 +40,13 @@ class Stopping:
 
 
 @dataclass(frozen=True)
-class Solution(Generic[Point]):
+class Solution[Point]:
     point: Point
     certificate: Certificate
     loss_curve: list[float]
 
 
-def drive(steps: Iterable[Step[Point]], stopping: Stopping) -> Solution[Point]:
+def drive[Point](steps: Iterable[Step[Point]], stopping: Stopping) -> Solution[Point]:
     """Runs a solver until its gap is within the tolerance, it runs out of steps, or it gives up."""
     curve: list[float] = []
     for step in steps:

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import polars as pl
@@ -40,10 +40,8 @@ from margrave.tables.training.pipeline import train
 from margrave.tables.training.specification import Specification
 from margrave.wording import in_python
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 
-
-def _for_python(method: Method) -> Method:
+def _for_python[Method: Callable[..., Any]](method: Method) -> Method:
     """Makes a method of X take Dask collections, and name parameters in errors where the command names options."""
 
     @wraps(method)

@@ -39,14 +39,14 @@ class Examples:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def take(self, rows: Ints) -> "Examples":
+    def take(self, rows: Ints) -> Examples:
         parts = (getattr(self, part.name) for part in fields(self))
         return Examples(*(None if values is None else values[rows] for values in parts))  # type: ignore[arg-type]
 
-    def where(self, chosen: np.ndarray) -> "Examples":
+    def where(self, chosen: np.ndarray) -> Examples:
         return self if chosen.all() else self.take(np.flatnonzero(chosen))
 
-    def complete(self, names: Sequence[str], found: Findings) -> "Examples":
+    def complete(self, names: Sequence[str], found: Findings) -> Examples:
         """The rows that have a value in each of these columns."""
         gaps = {name: missing for name in names if (missing := self.X.gaps(name)).any()}
         if names and self.groups is not None and not self.groups.all():

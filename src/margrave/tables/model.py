@@ -1,7 +1,5 @@
 """A fitted table model as plain data: what is saved, and all that scoring needs."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any

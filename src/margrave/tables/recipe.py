@@ -49,7 +49,7 @@ class Recipe:
     def error(self, name: str, key: str, message: str) -> InputError:
         return InputError(self.place("columns", name, key) + message)
 
-    def under(self, options: Settings, found: Findings) -> tuple["Recipe", Settings]:
+    def under(self, options: Settings, found: Findings) -> tuple[Recipe, Settings]:
         """Less what the options replace; and the settings of both."""
         asked, own, columns = given_settings(options), Settings(**self.settings), self.columns
         replaced = {*asked, *(goal_of(own) if goal_of(options).keys() - {"confidence"} else ())}
@@ -78,7 +78,7 @@ class Recipe:
                 error.args = (self.place(*routes[0]) + message,)
             raise
 
-    def with_options(self, settings: Settings, source: Source, roles: Roles) -> "Recipe":
+    def with_options(self, settings: Settings, source: Source, roles: Roles) -> Recipe:
         """Under the table's own names, and with what the settings say about columns, which comes first."""
         names, columns = source.columns.columns, dict[str, dict[str, Any]]()
         drop = [settings.drop] if isinstance(settings.drop, str) else settings.drop or ()

@@ -1,7 +1,5 @@
 """What a fit or an evaluation found. The terminal, `--json` and the HTML report all render this one record."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 

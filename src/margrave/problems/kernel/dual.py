@@ -34,11 +34,11 @@ class Dual:
     residual: Floats
 
     @classmethod
-    def at_zero(cls, points: Ints, signs: Floats, penalties: Floats) -> "Dual":
+    def at_zero(cls, points: Ints, signs: Floats, penalties: Floats) -> Dual:
         bounds = signs * np.minimum(penalties, UNBOUNDED)
         return cls(points, signs, np.minimum(bounds, 0), np.maximum(bounds, 0), np.zeros(len(signs)), signs.copy())
 
-    def part(self, positions: Ints | slice) -> "Dual":
+    def part(self, positions: Ints | slice) -> Dual:
         arrays = self.points, self.signs, self.low, self.high, self.coef, self.residual
         return Dual(*[array[positions] for array in arrays])
 
@@ -71,7 +71,7 @@ class Duals:
     def span(self, number: int) -> slice:
         return slice(self.starts[number], self.starts[number + 1])
 
-    def between(self, numbers: slice) -> "Duals":
+    def between(self, numbers: slice) -> Duals:
         starts = self.starts[numbers.start : numbers.stop + 1]
         return Duals(self.joined.part(slice(starts[0], starts[-1])), starts - starts[0])
 

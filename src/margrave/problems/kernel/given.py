@@ -26,7 +26,7 @@ class FunctionGram(Gram):
     def __len__(self) -> int:
         return int(self.left.shape[0])
 
-    def against(self, X: Features) -> "FunctionGram":
+    def against(self, X: Features) -> FunctionGram:
         twin = copy.copy(self)
         twin.left = to_host(X)
         return twin

@@ -45,11 +45,11 @@ class Gram(ABC):
         """`tile` for fixed columns. Work that depends only on them is done here, once."""
         return lambda rows: self.tile(rows, columns)
 
-    def against(self, X: Features) -> "Gram":
+    def against(self, X: Features) -> Gram:
         """The same columns, with the rows of X."""
         raise NotImplementedError
 
-    def rough(self) -> "Gram":
+    def rough(self) -> Gram:
         """The same matrix in float32, if it `may_round`."""
         return self
 

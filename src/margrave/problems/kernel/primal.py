@@ -24,12 +24,12 @@ class Models:
     steps: Ints
 
     @classmethod
-    def for_each(cls, duals: Duals) -> "Models":
+    def for_each(cls, duals: Duals) -> Models:
         count = len(duals)
         return cls(np.zeros(duals.starts[-1]), np.zeros(count), np.zeros(count), np.zeros(count, np.int32))
 
     @classmethod
-    def joined(cls, parts: Sequence["Models"]) -> "Models":
+    def joined(cls, parts: Sequence[Models]) -> Models:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 

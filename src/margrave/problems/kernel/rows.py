@@ -26,7 +26,7 @@ class DistinctRows:
     deviations: Floats
 
     @classmethod
-    def unmerged(cls, n_rows: int) -> "DistinctRows":
+    def unmerged(cls, n_rows: int) -> DistinctRows:
         """For rows whose contents are unknown."""
         order = np.random.default_rng(0).permutation(n_rows)
         return cls(order, np.argsort(order), np.zeros(n_rows), np.zeros(n_rows))

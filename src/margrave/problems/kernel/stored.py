@@ -24,7 +24,7 @@ class StoredGram(Gram):
         self.matrix, self.place, self.dtype = read_only(matrix), place, dtype
 
     @classmethod
-    def of(cls, source: Gram, points: Ints) -> "StoredGram":
+    def of(cls, source: Gram, points: Ints) -> StoredGram:
         """The square among `points`, computed once. Points keep their numbers."""
         matrix, place = source.square(points), np.zeros(len(source), np.intp)
         place[points] = np.arange(len(points))

@@ -12,7 +12,7 @@ from margrave.arrays import Floats
 from margrave.matrices.design import Design
 from margrave.matrices.storage import stacked
 from margrave.problems.linear.losses import Loss
-from margrave.problems.linear.rows import Fit, Frame, LocalRows, Measure, Result, Rows
+from margrave.problems.linear.rows import Fit, Frame, LocalRows, Measure, Rows
 from margrave.runtime.partitions import LARGE_TASK, Partitions
 
 # Nanoseconds for a round, however little it does, and for each entry that travels.
@@ -43,7 +43,7 @@ class Extent:
     gram_cost: float
 
     @classmethod
-    def of(cls, rows: LocalRows) -> "Extent":
+    def of(cls, rows: LocalRows) -> Extent:
         return cls(rows.count, rows.design.matrix.entries, rows.pass_cost, rows.gram_cost(rows.count))
 
 
@@ -72,7 +72,7 @@ class PartitionedRows(Rows):
     def measure(self) -> Measure:
         return self.surveyed
 
-    def each(self, function: Callable[[LocalRows], Result]) -> Iterator[Result]:
+    def each[Result](self, function: Callable[[LocalRows], Result]) -> Iterator[Result]:
         self.traffic.rounds += 1
         size = _pickled_size(function)
         self.traffic.bytes_sent += size if size > LARGE_TASK else size * len(self.partitions)

@@ -23,7 +23,7 @@ class Penalty:
     bounds: Floats | None = None  # (2, columns, 1)
 
     @classmethod
-    def of(cls, C: float, l1_ratio: float, factors: Floats | None = None, bounds: Floats | None = None) -> "Penalty":
+    def of(cls, C: float, l1_ratio: float, factors: Floats | None = None, bounds: Floats | None = None) -> Penalty:
         if math.isinf(C):
             return cls(0.0, 0.0, 1.0, None, bounds)
         return cls(l1_ratio / C, (1 - l1_ratio) / C, float(C), factors, bounds)

@@ -31,10 +31,10 @@ class Point:
         coefficients[-1] = self.intercept_at(origin)
         return coefficients
 
-    def on_columns(self, index: Ints) -> "Point":
+    def on_columns(self, index: Ints) -> Point:
         return Point(self.coefficients[np.append(index, -1)], self.origin[index], self.multipliers)
 
-    def among_columns(self, index: Ints, width: int) -> "Point":
+    def among_columns(self, index: Ints, width: int) -> Point:
         """Undoes `on_columns`, with 0 for the others."""
         coefficients, origin = np.zeros((width + 1, self.coefficients.shape[1])), np.zeros(width)
         coefficients[np.append(index, -1)], origin[index] = self.coefficients, self.origin
@@ -65,7 +65,7 @@ class LinearProblem:
         assert self.rows.frame is not None, "the rows have not been centred"
         return self.rows.frame
 
-    def centred(self) -> "LinearProblem":
+    def centred(self) -> LinearProblem:
         return self if self.rows.frame is not None else replace(self, rows=self.rows.centred())
 
     def evaluate(self, coefficients: Floats, sample_size: float = 0) -> Evaluation:

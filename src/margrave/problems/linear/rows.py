@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from operator import add
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,8 +17,6 @@ from margrave.matrices.storage import as_matrix
 from margrave.problems.linear.losses import Loss
 from margrave.problems.linear.sampling import draw
 from margrave.problems.linear.scales import Scales
-
-Result = TypeVar("Result")
 
 # A row whose leverage is this many times the mean lies in a rare column.
 _RARE = 20
@@ -32,7 +30,7 @@ class Fit:
     loss: float
     gradient: Floats
     curvature: Floats | None  # each row's, where the rows are in this process
-    sample: "LocalRows | None" = None
+    sample: LocalRows | None = None
 
 
 @dataclass(frozen=True)
@@ -57,10 +55,10 @@ class Measure:
     weight: float
 
     @classmethod
-    def of(cls, rows: "LocalRows") -> "Measure":
+    def of(cls, rows: LocalRows) -> Measure:
         return cls(rows.design.moments(rows.weights), float(rows.weights.sum()))
 
-    def __add__(self, other: "Measure") -> "Measure":
+    def __add__(self, other: Measure) -> Measure:
         return Measure(merged_moments([self.moments, other.moments]), self.weight + other.weight)
 
     def frame(self, centred: bool) -> Frame:
@@ -86,19 +84,19 @@ class Rows(ABC):
     def has_intercept(self) -> bool: ...
 
     @abstractmethod
-    def each(self, function: Callable[["LocalRows"], Result]) -> Iterable[Result]:
+    def each[Result](self, function: Callable[[LocalRows], Result]) -> Iterable[Result]:
         """`function` of each partition, in one round."""
 
-    def total(self, function: Callable[["LocalRows"], tuple[Any, ...]]) -> tuple[Any, ...]:
+    def total(self, function: Callable[[LocalRows], tuple[Any, ...]]) -> tuple[Any, ...]:
         """The sum over the partitions of each part of the result."""
-        return reduce(lambda total, parts: tuple(map(add, total, parts)), self.each(function))
+        return reduce(lambda total, parts: tuple(map(add, total, parts, strict=True)), self.each(function))
 
     @abstractmethod
-    def gather(self, select: Callable[["LocalRows"], "LocalRows"]) -> "LocalRows":
+    def gather(self, select: Callable[[LocalRows], LocalRows]) -> LocalRows:
         """What `select` picks from each partition, together in this process."""
 
     @abstractmethod
-    def changed(self, change: Callable[["LocalRows"], "LocalRows"], frame: Frame | None) -> Self:
+    def changed(self, change: Callable[[LocalRows], LocalRows], frame: Frame | None) -> Self:
         """Each partition after `change`."""
 
     @abstractmethod
@@ -110,7 +108,7 @@ class Rows(ABC):
         """A `sample_size` says that `sample` will be asked for next, so that partitions can send it in this round."""
 
     @abstractmethod
-    def sample(self, loss: Loss, fit: Fit, size: float) -> tuple["LocalRows", Floats]:
+    def sample(self, loss: Loss, fit: Fit, size: float) -> tuple[LocalRows, Floats]:
         """About `size` rows, reweighted so that their Hessian estimates that of all; and their curvature."""
 
     @property
@@ -166,7 +164,7 @@ class LocalRows(Rows):
     offsets: Floats | None = None
 
     @classmethod
-    def of(cls, X: Features, targets: Array, weights: Floats, has_intercept: bool) -> "LocalRows":
+    def of(cls, X: Features, targets: Array, weights: Floats, has_intercept: bool) -> LocalRows:
         return cls(Design(as_matrix(X), np.zeros(X.shape[1]), float(has_intercept)), targets, weights)
 
     @property
@@ -185,13 +183,13 @@ class LocalRows(Rows):
         """Dask would otherwise take a partition to be tiny, and move it between workers freely."""
         return 8 * self.design.matrix.entries + 16 * self.count
 
-    def each(self, function: Callable[["LocalRows"], Result]) -> list[Result]:
+    def each[Result](self, function: Callable[[LocalRows], Result]) -> list[Result]:
         return [function(self)]
 
-    def gather(self, select: Callable[["LocalRows"], "LocalRows"]) -> "LocalRows":
+    def gather(self, select: Callable[[LocalRows], LocalRows]) -> LocalRows:
         return select(self)
 
-    def changed(self, change: Callable[["LocalRows"], Any], frame: Frame | None) -> Any:
+    def changed(self, change: Callable[[LocalRows], Any], frame: Frame | None) -> Any:
         return change(self)
 
     def scaled(self, factors: Floats) -> Self:
@@ -225,7 +223,7 @@ class LocalRows(Rows):
         curvature = np.empty((self.count, loss.outputs))
         return loss.evaluate(self.scores(coefficients), self.targets, self.weights, curvature)[1], curvature
 
-    def sample(self, loss: Loss, fit: Fit, size: float) -> tuple["LocalRows", Floats]:
+    def sample(self, loss: Loss, fit: Fit, size: float) -> tuple[LocalRows, Floats]:
         curvature = self.curvature(loss, fit)
         if self.count <= 1.5 * size:
             return self, curvature
@@ -238,7 +236,7 @@ class LocalRows(Rows):
         sample, index = self.drawn(importance, size, loss.curvature_floor)
         return sample, curvature[index]
 
-    def drawn(self, importance: Floats, size: float, floor: float = 0.0) -> tuple["LocalRows", Ints]:
+    def drawn(self, importance: Floats, size: float, floor: float = 0.0) -> tuple[LocalRows, Ints]:
         """A reweighted sample, and the positions of its rows. See `draw`."""
         index, boost = draw(importance, self.weights, self.leverage, size, floor)
         sample = self.take(index)
@@ -277,14 +275,14 @@ class LocalRows(Rows):
     def gram_cost(self, rows: float) -> float:
         return self.design.matrix.gram_cost(rows)
 
-    def take(self, index: Ints | slice) -> "LocalRows":
+    def take(self, index: Ints | slice) -> LocalRows:
         leverage, offsets = (
             None if values is None else values[index] for values in (self.known_leverage, self.offsets)
         )
         design = self.design.rows(index)
         return LocalRows(design, self.targets[index], self.weights[index], self.frame, None, leverage, offsets)
 
-    def with_columns(self, index: Ints) -> "LocalRows":
+    def with_columns(self, index: Ints) -> LocalRows:
         frame = self.frame and replace(
             self.frame, origin=self.frame.origin[index], scales=self.frame.scales.columns(index)
         )
@@ -295,7 +293,7 @@ class LocalRows(Rows):
             return self
         return replace(self, design=replace(self.design, matrix=SparseMatrix.of(sp.csr_array(matrix.to_array()))))
 
-    def packed(self) -> "LocalRows":
+    def packed(self) -> LocalRows:
         """For rows that many products will use. It may copy them."""
         return replace(self, design=replace(self.design, matrix=self.design.matrix.packed()))
 

@@ -19,7 +19,7 @@ class Scales:
     peak: Floats  # the largest magnitude
 
     @classmethod
-    def of(cls, moments: Floats, total_weight: float, centred: bool) -> "Scales":
+    def of(cls, moments: Floats, total_weight: float, centred: bool) -> Scales:
         """From `Matrix.moments`. Refuses values that no fit could use."""
         mean, mean_square, peak = moments[0] / total_weight, moments[1] / total_weight, moments[2]
         if not (peak.max() <= LARGEST_VALUE and np.isfinite(mean_square).all()):
@@ -42,5 +42,5 @@ class Scales:
         """Roughly the furthest that a column gets from its centre."""
         return np.maximum(np.sqrt(self.variance), self.peak - np.abs(self.centre))
 
-    def columns(self, index: Ints) -> "Scales":
+    def columns(self, index: Ints) -> Scales:
         return Scales(self.centre[index], self.variance[index], self.peak[index])

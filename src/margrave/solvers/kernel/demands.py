@@ -25,7 +25,7 @@ class Demands:
     radius: float  # of a typical point in feature space
 
     @classmethod
-    def of(cls, gram: Gram, tolerance: float, proof: bool) -> "Demands":
+    def of(cls, gram: Gram, tolerance: float, proof: bool) -> Demands:
         # A small gap alone can leave decision values loose, so by default this is LIBSVM's usual tolerance.
         violation = max(tolerance, min(10 * tolerance, 1e-3))
         definite = looks_definite(gram) if gram.definite is None else gram.definite

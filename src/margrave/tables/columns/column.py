@@ -112,7 +112,7 @@ class Column:
         tidy = cell.tidied(pl.element())
         return tags.list.eval(tidy.filter(~tidy.str.to_lowercase().is_in(cell.MISSING_LEVELS))).list.unique()
 
-    def _levels(self, cells: pl.Series) -> "Levels":
+    def _levels(self, cells: pl.Series) -> Levels:
         if cells.dtype == pl.Float32:
             cells = cell.numbers(cells)
         cells = cells if cells.dtype.is_integer() else cell.as_text(cells)
@@ -140,7 +140,7 @@ class Levels:
     labels: pl.Series  # as they are shown
     keys: pl.Series  # as they are matched; null where missing
 
-    def __getitem__(self, rows: Any) -> "Levels":
+    def __getitem__(self, rows: Any) -> Levels:
         return Levels(self.codes[rows], self.labels, self.keys)
 
     def tally(self, counts: Floats | None = None) -> pl.DataFrame:
@@ -171,7 +171,7 @@ class Parsed:
     def shape(self) -> tuple[int, int]:
         return self.height, len(self.values)
 
-    def __getitem__(self, rows: Ints) -> "Parsed":
+    def __getitem__(self, rows: Ints) -> Parsed:
         return Parsed({name: values[rows] for name, values in self.values.items()}, len(rows))
 
     def varies(self, name: str) -> bool:

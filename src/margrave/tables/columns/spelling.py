@@ -6,15 +6,15 @@ one. It decides only the cells that can be read in two ways.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import polars as pl
 
 from margrave.errors import InputError
 from margrave.tables.columns.cells import COMMA_DIGITS, MISSING_VALUES, POINT_DIGITS, distinct_cells
 
-Spellings: TypeAlias = dict[str, str]
-_Evidence: TypeAlias = dict[str, Any]
+type Spellings = dict[str, str]
+type _Evidence = dict[str, Any]
 
 MARKS, ORDERS = (".", ","), ("dmy", "mdy")
 IN_WORDS = {

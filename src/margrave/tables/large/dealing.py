@@ -31,7 +31,7 @@ class Census:
         self.findings, self.class_rows = Findings(), np.zeros((len(Part), classes), dtype=np.int64)
         self.held_out: dict[Part, list[Examples]] = {Part.VALIDATION: [], Part.TEST: []}  # without their inputs
 
-    def add(self, other: "Census") -> None:
+    def add(self, other: Census) -> None:
         self.findings.extend(other.findings)
         self.class_rows += other.class_rows
         for part, rows in other.held_out.items():

@@ -25,7 +25,7 @@ class Division:
     cuts: Floats  # the positions at which validation and test begin
 
     @classmethod
-    def of(cls, settings: Settings, sample: Examples, copies: Copies, test: float) -> "Division":
+    def of(cls, settings: Settings, sample: Examples, copies: Copies, test: float) -> Division:
         validation = bool(goal_of(settings) or needs_calibration(settings)) / settings.folds
         cuts = np.array([(1 - test) * (1 - validation), 1 - test])
         if sample.times is not None:

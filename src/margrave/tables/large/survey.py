@@ -131,7 +131,7 @@ def _batches(file: str, options: ReadOptions, like: Layout) -> Iterator[Source]:
 
 def _sampled(survey: Survey, pieces: list[Piece], in_memory: str | None) -> Survey:
     """Rows are kept until they prove too many. From then on each gets a key, and a second pass fetches the sample."""
-    spellings, notes, survey.rows = Spellings(), dict[str, None](), 0
+    spellings, notes, survey.rows = dict[str, str](), dict[str, None](), 0
     keys, waiting = [list[Ints]() for _ in pieces], list[tuple[int, Source]]()
     for number, piece in enumerate(pieces):
         own, source = None, None

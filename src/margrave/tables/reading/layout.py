@@ -2,13 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import SupportsInt, TypeAlias
+from typing import SupportsInt
 
 import polars as pl
 
 from margrave.errors import InputError
 
-Row: TypeAlias = list[str]  # stripped cells; "" where empty
+type Row = list[str]  # stripped cells; "" where empty
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
 from margrave.tables.columns.cells import is_missing, numbers
 from margrave.tables.reading.layout import Notes, Row
-
-Item = TypeVar("Item")
 
 _MOST_END_NOTES = 10
 _SKIPPED_NOTES = "Skipped {} line(s) of notes below the table."
@@ -18,7 +16,7 @@ _NOTE = re.compile(r"[^\W\d]{2}.*[ :：]|[^\x00-\x7f]{4}")
 _TOTAL = re.compile(r"(?i)((grand )?totals?|totale|sum|summe|gesamt|somme|[合总總][计計])\s*[:：]?")
 
 
-def with_last(items: Iterable[Item]) -> Iterator[tuple[Item, bool]]:
+def with_last[Item](items: Iterable[Item]) -> Iterator[tuple[Item, bool]]:
     """Each item, and whether it is the last."""
     end: Any = object()
     return ((item, following is end) for item, following in pairwise(chain(items, [end])))

@@ -11,24 +11,33 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
+from compression import zstd
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import IO, Any, AnyStr, TypeAlias
+from typing import IO, Any, AnyStr
 
 from polars.exceptions import PanicException
 
 from margrave.errors import InputError
 
-FilePath: TypeAlias = str | os.PathLike[str]
+type FilePath = str | os.PathLike[str]
 
 MAX_LINE_BYTES = 1 << 26
 MAX_BYTES_IN_MEMORY = 8 << 30
 BLOCK_BYTES = 1 << 23
 
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\0": lzma.open}
+_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\0": lzma.open, b"(\xb5/\xfd": zstd.open}
 _OPENERS |= {b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)}
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError)
+_DAMAGE = (
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    zipfile.BadZipFile,
+    NotImplementedError,
+    UnicodeDecodeError,
+)
 
 
 def shown(source: FilePath) -> str:
@@ -60,7 +69,7 @@ def damage_named(name: str, form: str) -> Iterator[None]:
     """Each library has errors of its own for a damaged file."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except (Exception, PanicException) as error:
         reason = str(error).partition("\n")[0][:200].rstrip(".")
@@ -109,7 +118,7 @@ def check_size(size: int, name: str) -> None:
         )
 
 
-def line_blocks(stream: IO[AnyStr], name: str) -> Iterator[AnyStr]:
+def line_blocks[AnyStr: (bytes, str)](stream: IO[AnyStr], name: str) -> Iterator[AnyStr]:
     """Blocks of about BLOCK_BYTES that end at the end of a line."""
     while block := stream.read(BLOCK_BYTES):
         block += (rest := stream.readline(MAX_LINE_BYTES + 1))

@@ -75,7 +75,7 @@ def _chosen_sheet(book: Any, request: Request) -> pl.DataFrame:
         sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype)
         return pl.DataFrame(sheet)[request.options.skip_rows or 0 :]
 
-    return pl.DataFrame(list(map(_with_all_digits, load("string"), load("float"))))
+    return pl.DataFrame(list(map(_with_all_digits, load("string"), load("float"), strict=True)))
 
 
 def _with_all_digits(text: pl.Series, values: pl.Series) -> pl.Series:

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -74,7 +74,7 @@ class Encoder:
 
     def spans(self) -> Iterator[tuple[Term, slice]]:
         """Each term, and where its features lie."""
-        return zip(self.terms, map(slice, self._starts, self._starts[1:]), strict=True)
+        return zip(self.terms, starmap(slice, pairwise(self._starts)), strict=True)
 
     def details(self) -> dict[str, str]:
         """What is done with each column, in words."""
@@ -83,7 +83,7 @@ class Encoder:
             parts.get(term.column, []).append(term.detail)
         return {name: ", ".join(filter(None, details)) for name, details in parts.items()}
 
-    def without(self, position: int, reason: str) -> "Encoder":
+    def without(self, position: int, reason: str) -> Encoder:
         """Leaves out a column whose only term is at this position."""
         name = self.terms[position].column
         gone = replace(self.used[name], terms=(), reason=reason, cuts=None, groups=None, other_group=0)

@@ -65,7 +65,7 @@ class Choose:
     part: str | None = None  # the month, weekday or hour of a date, in place of the date
 
     @classmethod
-    def indicators(cls, column: str, cases: Any, **tests: Any) -> "Choose":
+    def indicators(cls, column: str, cases: Any, **tests: Any) -> Choose:
         """A feature for each of the `cases` that is true."""
         return cls(column, np.where(cases, np.cumsum(cases) - 1, -1), np.ones(len(cases)), **tests)
 

@@ -30,7 +30,7 @@ class Fitted:
     folds: int = 0
     tuning: Tuning | None = None
 
-    def with_scores(self, out_of_fold: Floats) -> "Fitted":
+    def with_scores(self, out_of_fold: Floats) -> Fitted:
         """From raw scores, which are NaN for rows that were never held out."""
         scored = ~np.isnan(out_of_fold[:, 0])
         rows = replace(self.data.rows, X=None).where(scored)

@@ -51,7 +51,7 @@ class Preparer:
     @classmethod
     def of(
         cls, settings: Settings, recipe: Recipe, survey: Survey, target: Target, found: Findings
-    ) -> tuple["Preparer", Examples]:
+    ) -> tuple[Preparer, Examples]:
         """With the rows of the survey's sample."""
         source, roles, degree = survey.sample, survey.roles, 1 if settings.kernel == "poly" else settings.degree or 1
         style = Style(settings.scale, settings.fit_intercept, degree, is_unpenalised(settings), settings.scorecard)
@@ -107,6 +107,6 @@ class Preparer:
             features = features.toarray()  # LIBSVM text need not be sparse, and dense products are much faster.
         return Prepared(rows, encoder, features, found)
 
-    def following(self, data: Prepared) -> "Preparer":
+    def following(self, data: Prepared) -> Preparer:
         """With the decisions that were learned from `data` fixed."""
         return replace(self, columns=getattr(data.encoder, "columns", ()))

@@ -39,7 +39,7 @@ class Specification:
     gamma: float | str | None
 
     @classmethod
-    def of(cls, settings: Settings, target: Target, family: Family) -> "Specification":
+    def of(cls, settings: Settings, target: Target, family: Family) -> Specification:
         C = math.inf if is_unpenalised(settings) else settings.C
         if C is None and (settings.scorecard or settings.solver == "gd"):
             # Bins have seen every label, so cross-validation would favour no penalty; gradient descent is too slow.

@@ -18,7 +18,7 @@ _FEWEST_UNITS_TO_TEST = 3  # of a class: one for the test, and two so that folds
 _LARGEST_TEST_UNIT = 0.4  # as a share of the rows
 
 
-def splitter_for(rows: Examples, seed: int) -> "RandomSplitter | TimeSplitter":
+def splitter_for(rows: Examples, seed: int) -> RandomSplitter | TimeSplitter:
     if rows.times is not None:
         return TimeSplitter(rows.codes, rows.times)
     assert rows.units is not None and rows.tickets is not None

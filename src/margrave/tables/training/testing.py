@@ -30,7 +30,7 @@ class TestTable:
     options: ReadOptions
 
     @classmethod
-    def of(cls, test: Any, options: ReadOptions) -> "TestTable | None":
+    def of(cls, test: Any, options: ReadOptions) -> TestTable | None:
         X, y = gathered(*test) if isinstance(test, tuple) else (*gathered(test), None)
         # It is read only after the fit, which may take long.
         if isinstance(X, str | os.PathLike) and X != "-" and not (os.path.exists(X) or is_pattern(X)):

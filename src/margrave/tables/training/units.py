@@ -55,7 +55,7 @@ class Copies:
     common: Ints  # those, and the keys that two groups could well share by chance
 
     @classmethod
-    def of(cls, rows: Examples) -> tuple["Copies", list[Ints]]:
+    def of(cls, rows: Examples) -> tuple[Copies, list[Ints]]:
         """With the `keys` of these rows."""
         columns = dict(_column_keys(rows.X))
         seen, salts = Counter[int](), {}
