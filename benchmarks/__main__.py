@@ -11,7 +11,7 @@ import click
 
 from benchmarks import data
 from benchmarks.entries import error_of, fastest_peer, our_task
-from benchmarks.peers import PEERS, WITHOUT_A_BUILD
+from benchmarks.peers import PEERS, UNAVAILABLE
 from benchmarks.race import ContestantError, Run, race, with_argument
 from benchmarks.results import Result, failure, print_table, skip, unset_slow_blas_settings, write_chart, write_json
 from benchmarks.rows import REPORTING, ROWS, TUNING, Row
@@ -44,7 +44,7 @@ def main(
     rows = list(_rows_with_data(names or tuple(REPORTING if reporting else TUNING)))
     if surveying:
         for row in rows:
-            survey(row, list(peers) or [name for name in PEERS if name not in WITHOUT_A_BUILD], timeout)
+            survey(row, list(peers) or [name for name in PEERS if name not in UNAVAILABLE], timeout)
         return
     results = print_table(_measure(row, ours, timeout) for row in rows)
     ratios = [result.ratio for result in results if result.valid and result.ratio > 0]

@@ -146,8 +146,8 @@ _SMOOTH = ("l2", "softmax")
 _THREADS = f"-m {CORES}"
 _FREE_INTERCEPT = f"{_THREADS} -B 1 -R"
 
-# It has no build past Python 3.12, so it is surveyed only when it is named.
-WITHOUT_A_BUILD = ("adelie",)
+# Surveyed only when they are named: adelie has no build past Python 3.12, and intelex 2026.2 needs scikit-learn 1.9.
+UNAVAILABLE = ("adelie", "intelex lbfgs", "intelex newton-cg")
 
 PEERS = {
     **{
@@ -168,7 +168,7 @@ PEERS = {
     "liblinear -s 7": Peer(partial(_liblinear, 7, ""), ("l2",), intercept=False, float32=False),
     "glum": Peer(_glum, ("l2", "l1")),
     "skglm": Peer(_skglm, ("l1",)),
-    "celer": Peer(_celer, ("l1",), intercept=False),
+    "celer": Peer(_celer, ("l1",), intercept=False, float32=False),
     **{
         f"cyanure {solver}{suffix}": Peer(partial(_cyanure, solver, intercept), (*_SMOOTH, "l1", "squared"), intercept)
         for solver in ("qning-miso", "catalyst-miso", "miso")

@@ -34,8 +34,12 @@ class ContestantError(Exception):
     """A contestant raised, crashed or ran out of time."""
 
 
+class RaisedError(ContestantError):
+    """A contestant raised."""
+
+
 class StartError(ContestantError):
-    """A contestant could not even be set up."""
+    """A contestant could not be set up, or raised on its first run."""
 
 
 class Contestant:
@@ -120,4 +124,4 @@ def _serve(pipe: Connection, prepare: Callable[[], Task]) -> None:
     except EOFError, BrokenPipeError:
         task.close()
     except Exception as error:
-        pipe.send(ContestantError(f"{type(error).__name__}: {error}"))
+        pipe.send(RaisedError(f"{type(error).__name__}: {error}"))

@@ -9,7 +9,7 @@ from scipy import sparse
 from benchmarks import data
 from benchmarks.entries import Entry, error_of, fastest_peer, has_record, record_fastest_peer
 from benchmarks.peers import PEERS
-from benchmarks.race import Contestant, ContestantError, StartError
+from benchmarks.race import Contestant, ContestantError, RaisedError, StartError
 from benchmarks.rows import Row
 
 TOLERANCES = [float(f"{digit}e{power}") for power in range(2, -13, -1) for digit in (5, 2, 1)]
@@ -50,7 +50,10 @@ def _loosest_pass(row: Row, entry: Entry, timeout: float) -> tuple[float, float]
     tolerances = [tol for tol in TOLERANCES if row.model != "rbf" or tol <= USUAL_KERNEL_TOLERANCE]
     optimum = entry.optimum(row)
     with Contestant(partial(entry.task, row)) as contestant:
-        contestant.run(timeout + _COMPILE_SECONDS, tolerances[0])
+        try:
+            contestant.run(timeout + _COMPILE_SECONDS, tolerances[0])
+        except RaisedError as error:
+            raise StartError(f"{entry}: {error}") from None
         for tolerance in tolerances:
             first = contestant.run(timeout, tolerance)
             if error_of(first, row, optimum) <= row.accuracy:
