@@ -38,6 +38,10 @@ class RaisedError(ContestantError):
     """A contestant raised."""
 
 
+class TimedOutError(ContestantError):
+    """A contestant ran out of time."""
+
+
 class StartError(ContestantError):
     """A contestant could not be set up, or raised on its first run."""
 
@@ -76,7 +80,7 @@ class Contestant:
 
     def _reply(self, timeout: float) -> Any:
         if not self._pipe.poll(timeout):
-            raise ContestantError(f"no answer in {timeout:.3g} s")
+            raise TimedOutError(f"no answer in {timeout:.3g} s")
         try:
             reply = self._pipe.recv()
         except EOFError:

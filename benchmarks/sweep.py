@@ -11,7 +11,7 @@ from sklearn import linear_model, svm
 
 from benchmarks import data
 from benchmarks.entries import our_model
-from benchmarks.race import Contestant, ContestantError, Task
+from benchmarks.race import Contestant, Task, TimedOutError
 from benchmarks.results import Result, print_table, skip, unset_slow_blas_settings, write_json
 from benchmarks.rows import Row
 
@@ -68,9 +68,7 @@ def _timed(name: str, ours: bool, fits: list[tuple[str, float]], timeout: float)
                     # A second run leaves out compilation.
                     run = contestant.run(timeout, *fit) if ours and CLIFF_SECONDS < run.seconds < timeout / 2 else run
                     yield fit, (run.seconds, run.outcome)
-            except ContestantError as error:
-                if "no answer" not in str(error):
-                    raise
+            except TimedOutError:
                 yield fit, (timeout, False)
 
 

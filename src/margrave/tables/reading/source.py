@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from compression import zstd
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import IO, Any, AnyStr
+from typing import IO, Any
 
 from polars.exceptions import PanicException
 
